@@ -1,0 +1,138 @@
+package matrix
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Direction says whether nodes accept a flow or start it.
+type Direction string
+
+// The directions of a flow. Firewall rules come from Ingress flows only.
+const (
+	Ingress Direction = "Ingress"
+	Egress  Direction = "Egress"
+)
+
+// EveryGroup is the group of a flow that holds on all nodes, such as the node-port range.
+const EveryGroup = ""
+
+// Flow is traffic that a group of nodes must accept. Everything but Reasons identifies it.
+type Flow struct {
+	Direction Direction
+	Group     string
+	Protocol  Protocol
+	Ports     PortRange
+	// Reasons says why the flow is needed. In a Matrix the best-evidenced comes first.
+	Reasons []Reason
+}
+
+// Reason is one cause of a flow.
+type Reason struct {
+	Owner    Owner
+	Evidence Evidence
+	Path     Path
+	// Optional is set when a cluster works without the flow.
+	Optional bool
+	// Detail says in words what was seen. It is for people, and may change between releases.
+	Detail string
+}
+
+// Owner is who serves a flow. Names that are not known are empty.
+type Owner struct {
+	Namespace string
+	Service   string
+	// Pod is the workload's stable name, without the suffix of any one replica.
+	Pod       string
+	Container string
+}
+
+// Evidence is where a reason was found.
+type Evidence string
+
+// The kinds of evidence, best first.
+const (
+	FromEndpointSlice Evidence = "endpointslice"
+	FromPod           Evidence = "pod"
+	FromService       Evidence = "service"
+	FromCatalog       Evidence = "catalog"
+	FromFile          Evidence = "file"
+)
+
+var evidenceOrder = []Evidence{FromEndpointSlice, FromPod, FromService, FromCatalog, FromFile}
+
+// Path is the way that a flow's packets take through a node. It is empty when not known.
+type Path string
+
+const (
+	// PathHost crosses the input hook, where the firewall decides.
+	PathHost Path = "host"
+	// PathNAT is translated before the input hook, as node ports and most hostPorts are, and has no socket.
+	PathNAT Path = "nat"
+)
+
+// Owner returns the best-evidenced owner.
+func (f Flow) Owner() Owner {
+	if len(f.Reasons) == 0 {
+		return Owner{}
+	}
+	return slices.MinFunc(f.Reasons, compareReasons).Owner
+}
+
+// Optional reports whether every reason is optional.
+func (f Flow) Optional() bool {
+	return len(f.Reasons) > 0 && !slices.ContainsFunc(f.Reasons, func(r Reason) bool { return !r.Optional })
+}
+
+// String returns the protocol and ports, as in "tcp/22", "udp/30000-32767" or "vrrp".
+func (f Flow) String() string {
+	name := strings.ToLower(string(f.Protocol))
+	if !f.Protocol.HasPorts() {
+		return name
+	}
+	return name + "/" + f.Ports.String()
+}
+
+// compareFlows orders by identity. Flows of every group come last, as ranges do in published matrices.
+func compareFlows(a, b Flow) int {
+	return cmp.Or(
+		cmp.Compare(b.Direction, a.Direction),
+		falseFirst(a.Group == EveryGroup, b.Group == EveryGroup),
+		cmp.Compare(a.Group, b.Group),
+		cmp.Compare(a.Protocol, b.Protocol),
+		comparePorts(a.Ports, b.Ports),
+	)
+}
+
+func compareReasons(a, b Reason) int {
+	return cmp.Or(
+		cmp.Compare(a.Evidence.rank(), b.Evidence.rank()),
+		falseFirst(a.Owner.Pod == "", b.Owner.Pod == ""),
+		falseFirst(a.Optional, b.Optional),
+		cmp.Compare(a.Owner.Namespace, b.Owner.Namespace),
+		cmp.Compare(a.Owner.Service, b.Owner.Service),
+		cmp.Compare(a.Owner.Pod, b.Owner.Pod),
+		cmp.Compare(a.Owner.Container, b.Owner.Container),
+		cmp.Compare(a.Evidence, b.Evidence),
+		cmp.Compare(a.Path, b.Path),
+		cmp.Compare(a.Detail, b.Detail),
+	)
+}
+
+func (e Evidence) rank() int {
+	if i := slices.Index(evidenceOrder, e); i >= 0 {
+		return i
+	}
+	return len(evidenceOrder)
+}
+
+func falseFirst(a, b bool) int {
+	switch {
+	case a == b:
+		return 0
+	case b:
+		return -1
+	}
+	return 1
+}

@@ -1,0 +1,61 @@
+package matrix_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+func tcp(group string, low, high uint16, reasons ...matrix.Reason) matrix.Flow {
+	return matrix.Flow{Group: group, Protocol: matrix.TCP, Ports: matrix.PortRange{Min: low, Max: high}, Reasons: reasons}
+}
+
+func TestNewUnitesReasonsInAnyOrder(t *testing.T) {
+	catalog := matrix.Reason{Evidence: matrix.FromCatalog, Owner: matrix.Owner{Service: "guess"}, Optional: true}
+	pod := matrix.Reason{Evidence: matrix.FromPod, Owner: matrix.Owner{Pod: "etcd"}}
+
+	one := matrix.New(tcp("master", 2379, 2379, catalog), tcp("master", 2379, 2379, pod, pod)).Flows()
+	other := matrix.New(tcp("master", 2379, 2379, pod), tcp("master", 2379, 2379, catalog)).Flows()
+	if diff := cmp.Diff(one, other); diff != "" {
+		t.Fatal(diff)
+	}
+	if len(one) != 1 || len(one[0].Reasons) != 2 || one[0].Owner().Pod != "etcd" || one[0].Optional() {
+		t.Errorf("got %+v, want one required flow with two reasons, owned by the pod", one)
+	}
+	if !tcp("master", 22, 22, catalog).Optional() || tcp("master", 22, 22).Optional() {
+		t.Error("a flow is optional only if it has reasons and all are")
+	}
+}
+
+func TestEgressOpensNothing(t *testing.T) {
+	out := tcp("worker", 443, 443)
+	out.Direction = matrix.Egress
+	m := matrix.New(out)
+	if m.Ports("worker", matrix.TCP).Overlaps(out.Ports) || len(m.For("worker").Flows()) > 0 {
+		t.Error("an egress flow counted as ingress")
+	}
+	if len(matrix.New(tcp("worker", 443, 443)).Without(m).Flows()) != 1 {
+		t.Error("an egress flow covered an ingress flow")
+	}
+}
+
+func ExampleMatrix_Without() {
+	live := matrix.New(tcp("master", 2379, 2381), tcp("worker", 2379, 2379), tcp("worker", 31080, 31080))
+	documented := matrix.New(tcp("master", 2379, 2380), tcp(matrix.EveryGroup, 30000, 32767))
+	for _, flow := range live.Without(documented).Flows() {
+		fmt.Println(flow.Group, flow)
+	}
+	// Output:
+	// master tcp/2381
+	// worker tcp/2379
+}
+
+func ExampleMatrix_For() {
+	m := matrix.New(tcp("master", 6443, 6443), tcp("worker", 443, 443), tcp("infra", 80, 80),
+		tcp(matrix.EveryGroup, 30000, 32767))
+	fmt.Println(m.For("infra", "worker").Flows())
+	// Output: [tcp/80 tcp/443 tcp/30000-32767]
+}
