@@ -2,6 +2,7 @@ package matrix
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -83,6 +84,25 @@ func (f Flow) Owner() Owner {
 // Optional reports whether every reason is optional.
 func (f Flow) Optional() bool {
 	return len(f.Reasons) > 0 && !slices.ContainsFunc(f.Reasons, func(r Reason) bool { return !r.Optional })
+}
+
+// Translated reports whether every reason takes PathNAT, so that rules on the input hook do not govern the flow.
+func (f Flow) Translated() bool {
+	return len(f.Reasons) > 0 && !slices.ContainsFunc(f.Reasons, func(r Reason) bool { return r.Path != PathNAT })
+}
+
+// ParseFlow reads what String writes, and returns an Ingress flow of every group.
+func ParseFlow(text string) (Flow, error) {
+	name, ports, hasPorts := strings.Cut(text, "/")
+	protocol, err := ParseProtocol(name)
+	if err != nil || protocol.HasPorts() != hasPorts {
+		return Flow{}, fmt.Errorf("%q is not a protocol with its ports, such as tcp/22, udp/9000-9999 or vrrp", text)
+	}
+	flow := Flow{Direction: Ingress, Protocol: protocol}
+	if hasPorts {
+		flow.Ports, err = ParsePortRange(ports)
+	}
+	return flow, err
 }
 
 // String returns the protocol and ports, as in "tcp/22", "udp/30000-32767" or "vrrp".

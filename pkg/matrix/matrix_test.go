@@ -59,3 +59,16 @@ func ExampleMatrix_For() {
 	fmt.Println(m.For("infra", "worker").Flows())
 	// Output: [tcp/80 tcp/443 tcp/30000-32767]
 }
+
+func TestParseFlow(t *testing.T) {
+	for _, text := range []string{"tcp/22", "udp/9000-9999", "vrrp"} {
+		if flow, err := matrix.ParseFlow(text); err != nil || flow.String() != text {
+			t.Errorf("%q: got %v, %v", text, flow, err)
+		}
+	}
+	for _, text := range []string{"", "22", "tcp", "22/tcp", "esp/50", "tcp/0", "tcp/ssh"} {
+		if _, err := matrix.ParseFlow(text); err == nil {
+			t.Errorf("%q was accepted", text)
+		}
+	}
+}

@@ -1,0 +1,97 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
+)
+
+const hostPath = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+// Main answers one request. An operation that fails gives a reply with an error; Main's own error means that there
+// was no request or no way to reply.
+func Main(ctx context.Context, args []string, stdin io.Reader, stdout io.Writer) error {
+	if len(args) == 2 && args[0] == backgroundArg {
+		return serveInBackground(args[1])
+	}
+	if len(args) > 0 {
+		return errors.New("commatrix-agent takes no arguments: commatrix-tests copies it to the nodes and runs it there")
+	}
+	var request wire.Request
+	if err := json.NewDecoder(stdin).Decode(&request); err != nil {
+		return fmt.Errorf("reading the request: %w", err)
+	}
+	var (
+		reply wire.Reply
+		err   error
+	)
+	if reply.Result, err = answer(ctx, request); err != nil {
+		reply = wire.Reply{Error: err.Error()}
+	}
+	return json.NewEncoder(stdout).Encode(reply)
+}
+
+type handler func(context.Context, wire.Request) (json.RawMessage, error)
+
+func answer(ctx context.Context, request wire.Request) (json.RawMessage, error) {
+	if request.Version != wire.Version {
+		return nil, fmt.Errorf("the agent speaks version %d and was asked in %d: use the agent of the same release",
+			wire.Version, request.Version)
+	}
+	handlers := map[string]handler{}
+	inPod(handlers, wire.Digest, digest)
+	inPod(handlers, wire.Share, share)
+	inPod(handlers, wire.Probe, probe)
+	inPod(handlers, wire.Resolve, resolve)
+	inPod(handlers, wire.Serve, serve)
+	inPod(handlers, wire.Stop, stop)
+	onHost(handlers, wire.Check, check)
+	onHost(handlers, wire.Load, load)
+	onHost(handlers, wire.Confirm, confirm)
+	onHost(handlers, wire.List, list)
+	onHost(handlers, wire.Inspect, inspect)
+	onHost(handlers, wire.Remove, remove)
+
+	handle := handlers[request.Op]
+	if handle == nil {
+		return nil, fmt.Errorf("the agent does not know the operation %q: use the agent of the same release", request.Op)
+	}
+	return handle(ctx, request)
+}
+
+func inPod[In, Out any](handlers map[string]handler, op wire.Op[In, Out], do func(context.Context, In) (Out, error)) {
+	handlers[string(op)] = func(ctx context.Context, request wire.Request) (json.RawMessage, error) {
+		var argument In
+		if err := json.Unmarshal(request.Argument, &argument); err != nil {
+			return nil, fmt.Errorf("reading the argument of %s: %w", op, err)
+		}
+		result, err := do(ctx, argument)
+		if err != nil {
+			return nil, err
+		}
+		return json.Marshal(result)
+	}
+}
+
+// onHost is inPod for work with the node's own files and programs.
+func onHost[In, Out any](handlers map[string]handler, op wire.Op[In, Out], do func(context.Context, In) (Out, error)) {
+	inPod(handlers, op, do)
+	handle := handlers[string(op)]
+	handlers[string(op)] = func(ctx context.Context, request wire.Request) (json.RawMessage, error) {
+		if request.Root != "" {
+			if err := errors.Join(syscall.Chroot(request.Root), os.Chdir("/")); err != nil {
+				return nil, fmt.Errorf("entering the node's root at %s: %w", request.Root, err)
+			}
+		}
+		if err := os.Setenv("PATH", hostPath); err != nil {
+			return nil, err
+		}
+		return handle(ctx, request)
+	}
+}

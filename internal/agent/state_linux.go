@@ -1,0 +1,136 @@
+package agent
+
+import (
+	"context"
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/google/nftables"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
+	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
+)
+
+var familyNames = map[nftables.TableFamily]string{
+	nftables.TableFamilyINet: "inet", nftables.TableFamilyIPv4: "ip", nftables.TableFamilyIPv6: "ip6",
+	nftables.TableFamilyARP: "arp", nftables.TableFamilyBridge: "bridge", nftables.TableFamilyNetdev: "netdev",
+}
+
+func inetTable(name string) *nftables.Table {
+	return &nftables.Table{Family: nftables.TableFamilyINet, Name: name}
+}
+
+func isOurs(table *nftables.Table, name string) bool {
+	return table.Family == nftables.TableFamilyINet && table.Name == name
+}
+
+func tableExists(name string) (bool, error) {
+	tables, err := new(nftables.Conn).ListTables()
+	if err != nil {
+		return false, fmt.Errorf("listing nftables tables: %w", err)
+	}
+	return slices.ContainsFunc(tables, func(t *nftables.Table) bool { return isOurs(t, name) }), nil
+}
+
+// deleteTable succeeds whether or not the table exists.
+func deleteTable(name string) error {
+	var conn nftables.Conn
+	conn.DelTable(conn.AddTable(inetTable(name)))
+	if err := conn.Flush(); err != nil {
+		return fmt.Errorf("deleting table inet %s: %w", name, err)
+	}
+	return nil
+}
+
+func inspect(context.Context, wire.Nothing) (wire.State, error) {
+	state, err := readTables()
+	if err != nil || state.Holder == "" {
+		return state, err
+	}
+	var conn nftables.Conn
+	for _, class := range recorder.Classes {
+		for _, family := range []string{"_v4", "_v6"} {
+			name := string(class) + family
+			elements, err := conn.GetSetElements(&nftables.Set{Table: inetTable(recorder.Table), Name: name})
+			if err != nil {
+				return state, fmt.Errorf("reading the set %s: %w", name, err)
+			}
+			if len(elements) >= recorder.Size && !slices.Contains(state.Full, class) {
+				state.Full = append(state.Full, class)
+			}
+			for _, element := range elements {
+				drop, err := parseDrop(class, element)
+				if err != nil {
+					return state, fmt.Errorf("reading the set %s: %w", name, err)
+				}
+				state.Drops = append(state.Drops, drop)
+			}
+		}
+	}
+	return state, nil
+}
+
+// readTables returns the state without its drops.
+func readTables() (wire.State, error) {
+	var (
+		state wire.State
+		conn  nftables.Conn
+	)
+	tables, err := conn.ListTables()
+	if err != nil {
+		return state, fmt.Errorf("listing nftables tables: %w", err)
+	}
+	for _, table := range tables {
+		if isOurs(table, recorder.Table) {
+			state.Loaded = true
+		} else if !isOurs(table, scratchTable) {
+			state.Foreign = append(state.Foreign, "table "+familyNames[table.Family]+" "+table.Name)
+		}
+	}
+	chains, err := conn.ListChains()
+	if err != nil {
+		return state, fmt.Errorf("listing nftables chains: %w", err)
+	}
+	for _, chain := range chains {
+		holder, isMark := strings.CutPrefix(chain.Name, wire.HolderPrefix)
+		if ours := isOurs(chain.Table, recorder.Table); ours && isMark {
+			state.Holder = holder
+		} else if !ours && chain.Hooknum != nil {
+			state.Foreign = append(state.Foreign,
+				"chain "+familyNames[chain.Table.Family]+" "+chain.Table.Name+" "+chain.Name)
+		}
+	}
+	slices.Sort(state.Foreign)
+	return state, nil
+}
+
+// parseDrop reads a concatenated key, in which the kernel pads every field to four bytes.
+func parseDrop(class recorder.Class, element nftables.SetElement) (wire.Drop, error) {
+	const field = 4
+	drop, key, start := wire.Drop{DropKey: wire.DropKey{Class: class}}, element.Key, field
+	if class.HasPorts() {
+		start += field
+	}
+	source, valid := netip.AddrFromSlice(key[min(start, len(key)):])
+	if !valid || element.Counter == nil {
+		return drop, fmt.Errorf("the element %x is not a record of drops", key)
+	}
+	drop.Protocol, drop.Source, drop.Packets = key[0], source, element.Counter.Packets
+	if class.HasPorts() {
+		drop.Port = binary.BigEndian.Uint16(key[field:])
+	}
+	return drop, nil
+}
+
+// classOfSet returns the class of drops that a set records, or "".
+func classOfSet(name string) recorder.Class {
+	for _, class := range recorder.Classes {
+		if name == string(class)+"_v4" || name == string(class)+"_v6" {
+			return class
+		}
+	}
+	return ""
+}

@@ -1,0 +1,88 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+const (
+	// Patience is how long one operation waits for the API server or a kubelet to come back.
+	Patience = 90 * time.Second
+	// forbiddenPatience covers an API server that has just started, and answers before it has read its RBAC.
+	forbiddenPatience = 5 * time.Second
+	retryInterval     = 500 * time.Millisecond
+)
+
+// StreamError is an exec or a port-forward that could not be made or was cut off, as opposed to a command that failed.
+type StreamError struct{ Err error }
+
+func (e *StreamError) Error() string { return e.Err.Error() }
+func (e *StreamError) Unwrap() error { return e.Err }
+
+// Ride calls try again while it fails as it does when the API server or a kubelet is away, for at most patience.
+// Any other error is returned at once. try must be safe to repeat.
+func Ride(ctx context.Context, patience time.Duration, try func() error) error {
+	deadline := time.Now().Add(patience)
+	var forbiddenSince time.Time
+	for {
+		err := try()
+		if !apierrors.IsForbidden(err) {
+			forbiddenSince = time.Time{}
+		} else if forbiddenSince.IsZero() {
+			forbiddenSince = time.Now()
+		}
+		if time.Now().After(deadline) || !isOutage(err) && time.Since(forbiddenSince) > forbiddenPatience {
+			return err
+		}
+		if stopped := Sleep(ctx, retryInterval); stopped != nil {
+			return fmt.Errorf("%w; the last attempt gave: %w", stopped, err)
+		}
+	}
+}
+
+// Fetch is Ride with the usual patience, for a call that returns a value.
+func Fetch[T any](ctx context.Context, try func() (T, error)) (value T, err error) {
+	err = Ride(ctx, Patience, func() error {
+		value, err = try()
+		return err
+	})
+	return value, err
+}
+
+// Sleep waits, or returns why the context ended.
+func Sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func isOutage(err error) bool {
+	var (
+		status  apierrors.APIStatus
+		stream  *StreamError
+		network *url.Error
+	)
+	switch {
+	case errors.As(err, &stream):
+		return !apierrors.IsForbidden(err) && !apierrors.IsUnauthorized(err)
+	case errors.As(err, &status):
+		code := status.Status().Code
+		return code >= http.StatusInternalServerError || code == http.StatusTooManyRequests || code == http.StatusGone
+	}
+	return errors.As(err, &network) || isCutOff(err)
+}
+
+// isCutOff finds a response that ended early, which client-go reports only in words.
+func isCutOff(err error) bool {
+	return err != nil && strings.Contains(err.Error(), "when reading response body")
+}

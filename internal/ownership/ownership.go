@@ -1,0 +1,17 @@
+// Package ownership marks the objects that the programs create in a cluster, so that they never enter a matrix and
+// can be found again after a kill.
+package ownership
+
+// Label is on every temporary namespace, pod and Service. EndpointSlices inherit it from their Service.
+const Label = "commatrix.openshift.io/temporary"
+
+// Selector selects what Labels marks.
+const Selector = Label + "=true"
+
+// Labels returns a new map of the labels that mark an object as ours.
+func Labels() map[string]string {
+	return map[string]string{Label: "true", "app.kubernetes.io/managed-by": "commatrix"}
+}
+
+// Ours reports whether an object with these labels is one of ours.
+func Ours(labels map[string]string) bool { return labels[Label] == "true" }

@@ -1,0 +1,167 @@
+package probe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/remote"
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
+	"github.com/commatrix-tests/commatrix-tests/internal/roster"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+const (
+	canaryName     = "canary"
+	canaryLifetime = 10 * time.Minute
+	canaryChoices  = 32
+)
+
+// Clouds open 9000-9999 between nodes and little else. The hostPort of the e2e pods has the lower half. The last
+// range serves when rows cover all of those, and can then be reached from a pod at least.
+var (
+	hostPortRange = matrix.PortRange{Min: 9000, Max: 9499}
+	canaryRanges  = []matrix.PortRange{{Min: 9500, Max: 9999}, {Min: 9000, Max: 9400}, {Min: 20000, Max: 20999}}
+)
+
+// spare returns the ports of a range that no group has for TCP or UDP, from the top down.
+func spare(within matrix.PortRange, taken []matrix.Flow) []uint16 {
+	var ranges []matrix.PortRange
+	for _, flow := range taken {
+		ranges = append(ranges, flow.Ports)
+	}
+	var ports []uint16
+	for _, r := range slices.Backward(matrix.NewPortSet(within).Subtract(matrix.NewPortSet(ranges...)).Ranges()) {
+		for port := r.Max; port >= r.Min; port-- {
+			ports = append(ports, port)
+		}
+	}
+	return ports
+}
+
+// SpareHostPort returns a port that pods can take on every node, and that a cloud lets through between nodes.
+func SpareHostPort(survey *verdict.Survey) (uint16, error) {
+	taken := slices.DeleteFunc(survey.Matrix.Flows(), func(f matrix.Flow) bool { return f.Ports.Min != f.Ports.Max })
+	for _, reading := range survey.Readings {
+		for _, socket := range reading.Sockets {
+			taken = append(taken, socket.Flow(""))
+		}
+	}
+	if ports := spare(hostPortRange, taken); len(ports) > 0 {
+		return ports[0], nil
+	}
+	return 0, fmt.Errorf("no port in %s is free for a hostPort", hostPortRange)
+}
+
+func (p *Prober) canaryBaseline(ctx context.Context, node roster.Node, from vantage) (uint16, []Sent, error) {
+	var choices []uint16
+	for _, ports := range canaryRanges {
+		choices = append(choices, spare(ports, p.Survey.Matrix.Union(p.Reserved).Flows())...)
+	}
+	var probes []Sent
+	port, err := p.withCanary(ctx, node, choices[:min(len(choices), canaryChoices)], func(port uint16) (err error) {
+		for _, address := range node.Addresses {
+			for _, protocol := range []matrix.Protocol{matrix.TCP, matrix.UDP} {
+				target := wire.Target{Protocol: protocol, Address: netip.AddrPortFrom(address, port), Greets: true}
+				probes = append(probes, Sent{Target: target, from: from})
+			}
+		}
+		if probes, err = p.send(ctx, probes, silenceTimeout); err != nil || from.inPod {
+			return err
+		}
+		silent := filter(probes, func(s Sent) bool { return !greeted(s, node.Name) })
+		for i := range silent {
+			silent[i].from = vantage{node: node.Name, inPod: true}
+		}
+		silent, err = p.send(ctx, silent, arrivalTimeout)
+		probes = append(filter(probes, func(s Sent) bool { return greeted(s, node.Name) }), silent...)
+		return err
+	})
+	return port, probes, err
+}
+
+// withCanary runs a TCP and a UDP server on a node's addresses while during runs.
+func (p *Prober) withCanary(ctx context.Context, node roster.Node, ports []uint16, during func(uint16) error) (uint16, error) {
+	agent := p.Agents.OnHost(node.Name)
+	port, err := remote.Call(ctx, agent, wire.Serve, wire.Server{
+		Name: canaryName, Greeting: canaryGreeting(node.Name), Addresses: node.Addresses, Ports: ports,
+		Lifetime: canaryLifetime,
+	})
+	if err != nil {
+		return 0, fmt.Errorf("starting the canary: %w", err)
+	}
+	return port, errors.Join(during(port), remote.Do(ctx, agent, wire.Stop, canaryName))
+}
+
+func canaryGreeting(node string) string { return fmt.Sprintf("commatrix canary of %.200s\n", node) }
+
+func greeted(probe Sent, node string) bool { return probe.Result.Greeting == canaryGreeting(node) }
+
+// Canaries checks that each node drops an unlisted port of a protocol, on each IP family. Silence alone could be
+// anybody's doing, so the node's own record of the drop must have grown too.
+func (p *Prober) Canaries(ctx context.Context, nodes roster.Roster, protocol matrix.Protocol) verdict.Verdict {
+	check := func(ctx context.Context, name string) (v verdict.Verdict, err error) {
+		node, _ := nodes.Find(name)
+		before := filter(p.baselines[name].canaries, func(s Sent) bool { return s.Target.Protocol == protocol })
+		for _, probe := range filter(before, func(s Sent) bool { return !greeted(s, name) }) {
+			v.Failf(matrix.Unknown, p.canaryFlow(name, probe), "no drop can be proved on node %s: even without the "+
+				"rules, a %s probe from %s to its canary at %s %s", name, protocol, probe.from, probe.Target.Address, probe.Result)
+		}
+		probes := p.again(filter(before, func(s Sent) bool { return greeted(s, name) }), name, nodes)
+
+		var recorded [2]wire.State
+		_, err = p.withCanary(ctx, node, []uint16{p.baselines[name].canaryPort}, func(uint16) (err error) {
+			if recorded[0], err = remote.Call(ctx, p.Agents.OnHost(name), wire.Inspect, wire.Nothing{}); err != nil {
+				return err
+			}
+			if probes, err = p.send(ctx, probes, silenceTimeout); err != nil {
+				return err
+			}
+			recorded[1], err = remote.Call(ctx, p.Agents.OnHost(name), wire.Inspect, wire.Nothing{})
+			return err
+		})
+		if err != nil {
+			return v, err
+		}
+		for _, probe := range probes {
+			p.judgeCanary(&v, name, probe, packets(recorded[1], probe.Target) > packets(recorded[0], probe.Target))
+		}
+		return v, p.OwnDrop(ctx, name, probes)
+	}
+	return p.onEach(ctx, fmt.Sprintf("probing the %s canaries", protocol), nodes, check)
+}
+
+func (p *Prober) judgeCanary(v *verdict.Verdict, node string, probe Sent, recorded bool) {
+	flow := p.canaryFlow(node, probe)
+	what := fmt.Sprintf("a probe from %s to the unlisted %s on %s", probe.from, flow, probe.Target.Address.Addr())
+	switch {
+	case probe.Result.Arrived():
+		v.Failf(matrix.Excess, flow, "node %s does not deny by default: %s was %s", node, what, probe.Result)
+	case probe.Result.Outcome != wire.TimedOut:
+		v.Failf(matrix.Unknown, flow, "node %s: %s was not dropped, but %s", node, what, probe.Result)
+	case !recorded:
+		v.Failf(matrix.Unknown, flow, "node %s: %s timed out, but its rules have no record of dropping it", node, what)
+	default:
+		v.Notef("node %s dropped and recorded %s", node, what)
+	}
+}
+
+func (p *Prober) canaryFlow(node string, probe Sent) matrix.Flow {
+	return matrix.Flow{
+		Group: p.Survey.GroupOf(node), Protocol: probe.Target.Protocol, Ports: matrix.Port(probe.Target.Address.Port()),
+	}
+}
+
+// packets counts the recorded drops to a target, from any source: a pod's may have been translated on the way.
+func packets(state wire.State, target wire.Target) (count uint64) {
+	for _, drop := range state.Drops {
+		if drop.Of(target) {
+			count += drop.Packets
+		}
+	}
+	return count
+}

@@ -1,0 +1,167 @@
+// Package probe proves a firewall with packets. Every probe is first made without the rules, because on a real cluster
+// much is filtered elsewhere: only what arrived then can say anything about the rules now.
+package probe
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/remote"
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
+	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
+	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+	"github.com/commatrix-tests/commatrix-tests/internal/roster"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+const (
+	// silenceTimeout is how long to wait where silence is expected or harmless. It covers one repeated SYN.
+	silenceTimeout = 2500 * time.Millisecond
+	// arrivalTimeout is how long to wait where silence fails a spec. It covers three.
+	arrivalTimeout = 8 * time.Second
+)
+
+// Prober remembers what arrived without the rules.
+type Prober struct {
+	Agents   *remote.Agents
+	Progress *progress.Reporter
+	Survey   *verdict.Survey
+	// Reserved is the ports, beyond the live matrix, that are rightly open and so cannot be canaries.
+	Reserved matrix.Matrix
+	// OwnDrop is told of each probe that got no answer under the rules, so that it is not taken for real traffic.
+	OwnDrop func(ctx context.Context, node string, probes []Sent) error
+
+	baselines map[string]baseline
+
+	mu     sync.Mutex
+	guests map[string]*remote.Agent
+}
+
+// Sent is a probe and what became of it.
+type Sent struct {
+	Target wire.Target
+	Result wire.Result
+
+	from vantage
+	// flow is the row that the probe stands for; a canary has none.
+	flow matrix.Flow
+}
+
+// vantage is where a probe starts: on another node, or in a pod on the node itself.
+type vantage struct {
+	node  string
+	inPod bool
+}
+
+func (v vantage) String() string {
+	if v.inPod {
+		return "a pod on " + v.node
+	}
+	return "node " + v.node
+}
+
+// baseline is one node's probes without the rules.
+type baseline struct {
+	listed, canaries []Sent
+	canaryPort       uint16
+}
+
+// TakeBaseline probes every node's listed ports and canaries. The rules must not be loaded yet.
+func (p *Prober) TakeBaseline(ctx context.Context, nodes roster.Roster) error {
+	step := p.Progress.Start("probing without the rules")
+	baselines, failed := fanout.Map(ctx, step, nodes.Names(), func(ctx context.Context, name string) (b baseline, err error) {
+		node, _ := nodes.Find(name)
+		if len(node.Addresses) == 0 {
+			return b, errors.New("it has no address to probe")
+		}
+		from := p.vantageFor(name, nodes)
+		if b.listed, err = p.send(ctx, p.listedProbes(node, from), silenceTimeout); err != nil {
+			return b, err
+		}
+		b.canaryPort, b.canaries, err = p.canaryBaseline(ctx, node, from)
+		return b, err
+	})
+	p.baselines = baselines
+	return step.End(failed.Err())
+}
+
+// vantageFor picks one peer for each node, so that probes grow with nodes and not with pairs of them. A peer of the
+// same group comes first: clouds let only the control plane reach etcd.
+func (p *Prober) vantageFor(node string, nodes roster.Roster) vantage {
+	all, group := nodes.Names(), p.Survey.GroupOf(node)
+	own := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return p.Survey.GroupOf(name) != group })
+	for _, ring := range [][]string{own, all} {
+		if len(ring) > 1 {
+			return vantage{node: ring[(slices.Index(ring, node)+1)%len(ring)]}
+		}
+	}
+	return vantage{node: node, inPod: true}
+}
+
+// again returns the probes of a node's baseline, with a new peer if the old one has left the cluster.
+func (p *Prober) again(probes []Sent, node string, nodes roster.Roster) []Sent {
+	probes = slices.Clone(probes)
+	for i, probe := range probes {
+		if _, stayed := nodes.Find(probe.from.node); !stayed {
+			probes[i].from = p.vantageFor(node, nodes)
+		}
+	}
+	return probes
+}
+
+// send makes the probes, with one exec for each vantage, and returns them with their new results.
+func (p *Prober) send(ctx context.Context, probes []Sent, timeout time.Duration) ([]Sent, error) {
+	probes = slices.Clone(probes)
+	indexes := map[vantage][]int{}
+	for i, probe := range probes {
+		indexes[probe.from] = append(indexes[probe.from], i)
+	}
+	for from, batch := range indexes {
+		request := wire.Probes{Timeout: timeout}
+		for _, i := range batch {
+			request.Targets = append(request.Targets, probes[i].Target)
+		}
+		results, err := remote.Call(ctx, p.agentAt(from), wire.Probe, request)
+		if err != nil {
+			return nil, fmt.Errorf("probing from %s: %w", from, err)
+		}
+		for n, i := range batch {
+			probes[i].Result = results[n]
+		}
+	}
+	return probes, nil
+}
+
+func (p *Prober) agentAt(from vantage) *remote.Agent {
+	if !from.inPod {
+		return p.Agents.OnHost(from.node)
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.guests == nil {
+		p.guests = map[string]*remote.Agent{}
+	}
+	if p.guests[from.node] == nil {
+		p.guests[from.node] = p.Agents.OnPodNetwork(from.node, nil)
+	}
+	return p.guests[from.node]
+}
+
+// onEach runs a check for each node under the rules.
+func (p *Prober) onEach(
+	ctx context.Context, what string, nodes roster.Roster, check func(context.Context, string) (verdict.Verdict, error),
+) verdict.Verdict {
+	step := p.Progress.Start(what)
+	byNode, failed := fanout.Map(ctx, step, nodes.Names(), check)
+	_ = step.End(failed.Err())
+	return verdict.Gather(byNode, failed)
+}
+
+func filter(probes []Sent, keep func(Sent) bool) []Sent {
+	return slices.DeleteFunc(slices.Clone(probes), func(s Sent) bool { return !keep(s) })
+}

@@ -1,0 +1,78 @@
+package sockets
+
+import (
+	"errors"
+	"fmt"
+	"net/netip"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+var process = regexp.MustCompile(`\("(.*?)",pid=(\d+),fd=\d+\)`)
+
+// Parse reads what "ss -Hlnp" prints for one protocol. A line that cannot be read is an error, since the socket on it
+// might be the one that matters.
+func Parse(text string, protocol matrix.Protocol) ([]Socket, error) {
+	var found []Socket
+	for i, line := range strings.Split(text, "\n") {
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
+		socket, err := parseLine(line)
+		if err != nil {
+			return nil, fmt.Errorf("line %d of the %s sockets: %w: %q", i+1, protocol, err, strings.TrimSpace(line))
+		}
+		socket.Protocol = protocol
+		if socket.Port != 0 { // not bound yet
+			found = append(found, socket)
+		}
+	}
+	return found, nil
+}
+
+func parseLine(line string) (Socket, error) {
+	const state, local, columns = 0, 3, 5
+	fields := strings.Fields(line)
+	if len(fields) < columns || !slices.Contains([]string{"LISTEN", "UNCONN"}, fields[state]) {
+		return Socket{}, errors.New("not a listening socket")
+	}
+	socket, err := parseLocal(fields[local])
+	for _, match := range process.FindAllStringSubmatch(line, -1) {
+		pid, _ := strconv.Atoi(match[2])
+		if !slices.ContainsFunc(socket.Processes, func(p Process) bool { return p.PID == pid }) {
+			socket.Processes = append(socket.Processes, Process{Name: match[1], PID: pid})
+		}
+	}
+	return socket, err
+}
+
+// parseLocal reads "*:22", "0.0.0.0:22", "[::]:22", "10.0.0.1%eth0:68" and "[fe80::1]%eth0:546".
+func parseLocal(text string) (Socket, error) {
+	colon := strings.LastIndex(text, ":")
+	if colon < 0 {
+		return Socket{}, errors.New("the local address has no port")
+	}
+	var socket Socket
+	if text[colon+1:] != "*" {
+		port, err := strconv.ParseUint(text[colon+1:], 10, 16)
+		if err != nil {
+			return Socket{}, errors.New("the local port is not a number")
+		}
+		socket.Port = uint16(port)
+	}
+	host, device, _ := strings.Cut(text[:colon], "%")
+	socket.Device = strings.TrimSuffix(device, "]")
+	if host == "*" {
+		return socket, nil
+	}
+	address, err := netip.ParseAddr(strings.Trim(host, "[]"))
+	if err != nil {
+		return Socket{}, errors.New("the local address is not an IP address")
+	}
+	socket.Address = address.Unmap()
+	return socket, nil
+}

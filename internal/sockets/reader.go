@@ -1,0 +1,130 @@
+package sockets
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/debugpod"
+	"github.com/commatrix-tests/commatrix-tests/internal/kube"
+	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
+)
+
+var (
+	// Both runtimes and both cgroup drivers put these in a container's path: "…/pod<uid>/<id>" or
+	// "…-pod<uid>.slice/crio-<id>.scope". On kind the node's own container ID may come first.
+	containerIDPattern = regexp.MustCompile(`pod[0-9a-f_-]{32,36}.*?([0-9a-f]{64})`)
+	podUIDPattern      = regexp.MustCompile(`pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12})`)
+)
+
+// Reader reads sockets through debug pods. It is safe for concurrent use.
+type Reader struct {
+	fleet *debugpod.Fleet
+
+	mu sync.Mutex
+	// owners is keyed by container ID, so that a node's pods are listed only when a new container listens.
+	owners map[string]Owner
+}
+
+// NewReader returns a Reader that uses the fleet's debug pods.
+func NewReader(fleet *debugpod.Fleet) *Reader {
+	return &Reader{fleet: fleet, owners: map[string]Owner{}}
+}
+
+// Read returns a node's sockets, with their owners.
+func (r *Reader) Read(ctx context.Context, node string) (Reading, error) {
+	output, err := r.fleet.OnHost(node).Exec(ctx, "sh", "-c", debugpod.HostShell+script)
+	if err != nil {
+		return Reading{}, fmt.Errorf("running ss: %w", err)
+	}
+	reading, err := parseOutput(output)
+	if err != nil {
+		return Reading{}, err
+	}
+
+	podsOnNode := sync.OnceValues(func() (*corev1.PodList, error) {
+		return kube.Fetch(ctx, func() (*corev1.PodList, error) {
+			onNode := fields.OneTermEqualSelector("spec.nodeName", node).String()
+			return r.fleet.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: onNode})
+		})
+	})
+	for _, socket := range reading.Sockets {
+		for i, p := range socket.Processes {
+			if socket.Processes[i].Owner, err = r.ownerOf(ctx, p.Cgroup, podsOnNode); err != nil {
+				return Reading{}, fmt.Errorf("finding the pods that hold its sockets: %w", err)
+			}
+		}
+	}
+	return reading, nil
+}
+
+func (r *Reader) ownerOf(ctx context.Context, cgroup string, pods func() (*corev1.PodList, error)) (Owner, error) {
+	id := containerID(cgroup)
+	r.mu.Lock()
+	owner, known := r.owners[id]
+	r.mu.Unlock()
+	if known || id == "" {
+		return owner, nil
+	}
+
+	list, err := pods()
+	if err != nil {
+		return Owner{}, err
+	}
+	if owner = findOwner(cgroup, list.Items); owner.Pod == "" {
+		return owner, nil
+	}
+	owner.Test = r.isTestNamespace(ctx, owner.Namespace)
+	if owner.Container != "" {
+		r.mu.Lock()
+		r.owners[id] = owner
+		r.mu.Unlock()
+	}
+	return owner, nil
+}
+
+// isTestNamespace knows the labels of Kubernetes' e2e framework and the names of openshift-tests' projects.
+func (r *Reader) isTestNamespace(ctx context.Context, name string) bool {
+	namespace, err := r.fleet.Client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+	return strings.HasPrefix(name, "e2e-") ||
+		err == nil && (namespace.Labels["e2e-run"] != "" || namespace.Labels["e2e-framework"] != "")
+}
+
+// findOwner goes by container ID, since a static pod's UID is not its mirror's, and else by pod UID, since a pod's
+// status lags behind its containers.
+func findOwner(cgroup string, pods []corev1.Pod) Owner {
+	var uid string
+	if match := podUIDPattern.FindStringSubmatch(cgroup); match != nil {
+		uid = strings.ReplaceAll(match[1], "_", "-")
+	}
+	id := "://" + containerID(cgroup)
+	for _, pod := range pods {
+		owner := Owner{Namespace: pod.Namespace, Pod: pod.Name, Ours: ownership.Ours(pod.Labels)}
+		status := pod.Status
+		for _, c := range slices.Concat(status.ContainerStatuses, status.InitContainerStatuses,
+			status.EphemeralContainerStatuses) {
+			if strings.HasSuffix(c.ContainerID, id) {
+				owner.Container = c.Name
+				return owner
+			}
+		}
+		if uid != "" && string(pod.UID) == uid {
+			return owner
+		}
+	}
+	return Owner{}
+}
+
+func containerID(cgroup string) string {
+	if match := containerIDPattern.FindStringSubmatch(cgroup); match != nil {
+		return match[1]
+	}
+	return ""
+}

@@ -1,0 +1,121 @@
+// Package sockets reads the listening sockets of a node from ss, and traces them to their pods and containers.
+package sockets
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/catalog"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// ephemeralPorts is the range from which Linux gives clients their ports by default.
+var ephemeralPorts = matrix.PortRange{Min: 32768, Max: 60999}
+
+// Socket is a listening socket.
+type Socket struct {
+	Protocol matrix.Protocol
+	// Address is not valid for a socket on all addresses of both families, which ss shows as "*".
+	Address netip.Addr
+	// Device is the interface that the socket is bound to, if any.
+	Device string
+	Port   uint16
+	// Processes is empty for a socket of the kernel's, such as a tunnel's.
+	Processes []Process
+}
+
+// Process is a process that holds a socket.
+type Process struct {
+	// Name is cut to 15 characters by the kernel.
+	Name   string
+	PID    int
+	Cgroup string
+	// Owner is zero for a process of the host.
+	Owner Owner
+}
+
+// Owner is the container in which a process runs.
+type Owner struct {
+	Namespace, Pod, Container string
+	// Ours is set for a pod of this program, and Test for one in a namespace that an e2e suite made.
+	Ours, Test bool
+}
+
+// Loopback reports whether only the node itself can reach the socket.
+func (s Socket) Loopback() bool { return s.Address.IsLoopback() || s.Device == "lo" }
+
+// Serves reports whether a packet from this source is of a family that the socket accepts.
+func (s Socket) Serves(source netip.Addr) bool {
+	return !s.Address.IsValid() || s.Address.Is4() == source.Is4()
+}
+
+// MayBeAClient reports whether the socket looks like that of a UDP client, which ss cannot tell from a listener.
+// Only time can: a client's is soon gone.
+func (s Socket) MayBeAClient() bool {
+	return s.Protocol == matrix.UDP && ephemeralPorts.Contains(matrix.Port(s.Port))
+}
+
+// Ours reports whether one of this program's pods holds the socket.
+func (s Socket) Ours() bool {
+	return slices.ContainsFunc(s.Processes, func(p Process) bool { return p.Owner.Ours })
+}
+
+// Transient returns why the socket has no fixed port, or "" if it has one.
+func (s Socket) Transient() string {
+	for _, p := range s.Processes {
+		if why := catalog.Get().Transient[p.Name]; why != "" {
+			return why
+		}
+	}
+	return ""
+}
+
+// Holder returns the process that serves the socket. systemd also holds the sockets that it opens for a service.
+func (s Socket) Holder() Process {
+	for i, p := range s.Processes {
+		if p.PID != 1 || i == len(s.Processes)-1 {
+			return p
+		}
+	}
+	return Process{}
+}
+
+// Flow returns the row that would cover the socket in a group.
+func (s Socket) Flow(group string) matrix.Flow {
+	holder := s.Holder()
+	owner := matrix.Owner{Service: holder.Name}
+	if holder.Owner.Pod != "" {
+		owner = matrix.Owner{Namespace: holder.Owner.Namespace, Pod: holder.Owner.Pod, Container: holder.Owner.Container}
+	}
+	return matrix.Flow{
+		Group: group, Protocol: s.Protocol, Ports: matrix.Port(s.Port), Reasons: []matrix.Reason{{Owner: owner}},
+	}
+}
+
+// String names the port, the address and whoever holds the socket.
+func (s Socket) String() string {
+	address := "*"
+	if s.Address.IsValid() {
+		address = s.Address.String()
+	}
+	return fmt.Sprintf("%s on %s, held by %s", s.Flow(""), address, s.Holder())
+}
+
+// String names the process, and its pod and container or its systemd unit.
+func (p Process) String() string {
+	text := fmt.Sprintf("process %q (pid %d)", p.Name, p.PID)
+	unit := p.Cgroup[strings.LastIndex(p.Cgroup, "/")+1:]
+	switch {
+	case p.PID == 0:
+		return "the kernel"
+	case p.Owner.Pod != "":
+		return fmt.Sprintf("%s in pod %s/%s, container %s", text, p.Owner.Namespace, p.Owner.Pod, p.Owner.Container)
+	case containerID(p.Cgroup) != "":
+		return fmt.Sprintf("%s in container %.12s, of no known pod", text, containerID(p.Cgroup))
+	case strings.HasSuffix(unit, ".service"):
+		return fmt.Sprintf("%s of the host's %s, in no pod", text, unit)
+	}
+	return text + " of the host, in no pod"
+}

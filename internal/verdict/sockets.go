@@ -1,0 +1,71 @@
+package verdict
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// Unlisted finds the listeners that no row covers.
+func (s *Survey) Unlisted() Verdict {
+	v := Verdict{Notes: slices.Clone(s.Notes)}
+	// The node-port range is open for Services that may come, and must not vouch for whatever binds a port in it.
+	specific := matrix.New(slices.DeleteFunc(s.Matrix.Flows(), func(f matrix.Flow) bool {
+		return f.Group == matrix.EveryGroup && f.Ports == s.Profile.NodePorts
+	})...)
+	count := 0
+	for _, node := range s.readNodes() {
+		group := s.GroupOf(node)
+		for _, socket := range exposed(s.Readings[node]) {
+			count++
+			switch port := matrix.Port(socket.Port); {
+			case specific.Ports(group, socket.Protocol).Contains(port):
+			case s.Matrix.Ports(group, socket.Protocol).Contains(port):
+				v.Warnf("node %s listens on %s; no Service has that node port, so only the range covers it", node, socket)
+			case socket.Transient() != "":
+				v.Notef("node %s has the transient socket %s: %s", node, socket, socket.Transient())
+			default:
+				v.FailWithRow(matrix.Excess, socket.Flow(group),
+					fmt.Sprintf("node %s listens on %s, and the matrix has no row for it in group %s", node, socket, group),
+					"the custom entries (--custom-entries-file) and to the documented matrix")
+			}
+		}
+	}
+	v.Unchecked(s.Unread)
+	v.Notef("%d listeners on %d nodes were checked", count, len(s.Readings))
+	return v
+}
+
+// exposed returns one socket for each port and holder that takes traffic from outside, and is not ours.
+func exposed(reading sockets.Reading) []sockets.Socket {
+	var found []sockets.Socket
+	for _, s := range reading.Sockets {
+		same := func(other sockets.Socket) bool {
+			return other.Protocol == s.Protocol && other.Port == s.Port && other.Holder().Name == s.Holder().Name
+		}
+		if !s.Loopback() && !s.Ours() && !slices.ContainsFunc(found, same) {
+			found = append(found, s)
+		}
+	}
+	return found
+}
+
+// Silent finds the required host services that do not listen.
+func (s *Survey) Silent() Verdict {
+	v := Verdict{Notes: slices.Clone(s.Notes)}
+	count := 0
+	for _, node := range s.readNodes() {
+		for _, flow := range s.HostServices[node] {
+			count++
+			if _, listens := s.Readings[node].Listener(flow.Protocol, flow.Ports); !listens {
+				v.Failf(matrix.Missing, flow, "nothing on node %s listens on %s beyond loopback, though it must: %s",
+					node, Describe(flow), flow.Reasons[0].Detail)
+			}
+		}
+	}
+	v.Unchecked(s.Unread)
+	v.Notef("%d host services on %d nodes were checked", count, len(s.Readings))
+	return v
+}

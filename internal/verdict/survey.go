@@ -1,0 +1,60 @@
+package verdict
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
+	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
+	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
+	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// Survey is a cluster at one moment: its matrix and its nodes' sockets.
+type Survey struct {
+	*derive.Result
+	Profile cluster.Profile
+	// Readings holds the nodes whose sockets were read, and Unread those for which that failed.
+	Readings map[string]sockets.Reading
+	Unread   fanout.Errors
+	// Notes names the nodes that were rightly left out.
+	Notes []string
+}
+
+// Listeners returns readings in the form that derivation takes.
+func Listeners(readings map[string]sockets.Reading) map[string][]derive.Listener {
+	listeners := map[string][]derive.Listener{}
+	for node, reading := range readings {
+		for _, s := range reading.Sockets {
+			listeners[node] = append(listeners[node], derive.Listener{Protocol: s.Protocol, Port: s.Port, Loopback: s.Loopback()})
+		}
+	}
+	return listeners
+}
+
+func (s *Survey) readNodes() []string { return slices.Sorted(maps.Keys(s.Readings)) }
+
+// populated returns the groups that have nodes, and so rows to compare.
+func (s *Survey) populated() []derive.Group {
+	return slices.DeleteFunc(slices.Clone(s.Groups), func(g derive.Group) bool { return len(g.Nodes) == 0 })
+}
+
+// listener returns a socket that serves a flow on one of the nodes.
+func (s *Survey) listener(flow matrix.Flow, nodes []string) (node string, socket sockets.Socket, found bool) {
+	for _, node := range nodes {
+		if socket, found := s.Readings[node].Listener(flow.Protocol, flow.Ports); found {
+			return node, socket, true
+		}
+	}
+	return "", sockets.Socket{}, false
+}
+
+// nodePorts returns the node-port range as a matrix.
+func (s *Survey) nodePorts() matrix.Matrix {
+	var flows []matrix.Flow
+	for _, protocol := range sockets.Protocols {
+		flows = append(flows, matrix.Flow{Protocol: protocol, Ports: s.Profile.NodePorts})
+	}
+	return matrix.New(flows...)
+}

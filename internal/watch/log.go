@@ -1,0 +1,121 @@
+package watch
+
+import (
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
+	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
+	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// usualGap is the longest time between two readings that still counts as watched.
+const usualGap = 3 * interval
+
+// Log is all that was seen on one node.
+type Log struct {
+	node string
+	// counters holds the node's own counts at the last reading, and dropped the sums of their growth.
+	counters, dropped map[wire.DropKey]uint64
+	listeners         map[listenerKey]*listener
+	full              []recorder.Class
+	// bareSince is when the node was first seen without the rules.
+	bareSince time.Time
+
+	start, lastRead time.Time
+	readings        int
+	unwatched       time.Duration
+}
+
+type listenerKey struct {
+	protocol matrix.Protocol
+	address  netip.Addr
+	port     uint16
+	pid      int
+}
+
+type listener struct {
+	sockets.Socket
+	readings int
+}
+
+// NewLog starts a node's log.
+func NewLog(node string, now time.Time) *Log {
+	return &Log{
+		node: node, start: now, lastRead: now,
+		dropped: map[wire.DropKey]uint64{}, listeners: map[listenerKey]*listener{},
+	}
+}
+
+// AddDrops notes a reading of the node's firewall.
+func (l *Log) AddDrops(state wire.State, now time.Time) {
+	if state.Holder == "" && l.bareSince.IsZero() {
+		l.bareSince = now
+	}
+	for _, class := range state.Full {
+		if !slices.Contains(l.full, class) {
+			l.full = append(l.full, class)
+		}
+	}
+	counters := map[wire.DropKey]uint64{}
+	for _, drop := range state.Drops {
+		counters[drop.DropKey] = drop.Packets
+		growth := drop.Packets
+		if last := l.counters[drop.DropKey]; last <= growth { // else the record was made anew
+			growth -= last
+		}
+		if growth > 0 {
+			l.dropped[drop.DropKey] += growth
+		}
+	}
+	l.counters = counters
+}
+
+// AddListeners notes a reading of the node's sockets, which completes a round.
+func (l *Log) AddListeners(reading sockets.Reading, now time.Time) {
+	if gap := now.Sub(l.lastRead); gap > usualGap {
+		l.unwatched += gap
+	}
+	l.lastRead = now
+	l.readings++
+
+	for _, socket := range reading.Sockets {
+		if socket.Loopback() {
+			continue
+		}
+		key := listenerKey{socket.Protocol, socket.Address, socket.Port, socket.Holder().PID}
+		known := l.listeners[key]
+		if known == nil {
+			known = &listener{Socket: socket}
+			l.listeners[key] = known
+		}
+		// A pod that is being deleted can no longer be found, so an owner once known is kept.
+		if socket.Holder().Owner.Container != "" || known.Holder().Owner.Pod == "" {
+			known.Socket = socket
+		}
+		known.readings++
+	}
+}
+
+// Forget takes what has been dropped so far of one of our own probes out of the log. Later packets count again.
+func (l *Log) Forget(target wire.Target, source netip.Addr) {
+	for key := range l.dropped {
+		// Nobody else talks to a canary. For a real port, only the probe's own source is excused.
+		if key.Of(target) && (target.Greets || key.Source == source) {
+			delete(l.dropped, key)
+		}
+	}
+}
+
+// Dropped reports whether a new connection to one of a flow's ports was dropped.
+func (l *Log) Dropped(flow matrix.Flow) bool {
+	for key := range l.dropped {
+		if key.Class != recorder.Noise && key.Protocol == flow.Protocol.Number() &&
+			flow.Ports.Contains(matrix.Port(key.Port)) {
+			return true
+		}
+	}
+	return false
+}

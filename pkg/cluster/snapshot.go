@@ -1,0 +1,70 @@
+// Package cluster takes a snapshot of the objects from which a cluster's communication matrix is derived.
+package cluster
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// Snapshot is a cluster at one moment. Its objects are sorted by namespace and name, and hold only the fields that
+// bear on node ports.
+type Snapshot struct {
+	Profile Profile
+	Nodes   []corev1.Node
+	// Pods holds those that use the host's network or a hostPort.
+	Pods []corev1.Pod
+	// Services holds those that have a node port.
+	Services       []corev1.Service
+	EndpointSlices []discoveryv1.EndpointSlice
+	Pools          []Pool
+	// Warnings names whatever was strange or could not be read.
+	Warnings []string
+}
+
+// Pool is an OpenShift MachineConfigPool.
+type Pool struct {
+	Name         string
+	NodeSelector *metav1.LabelSelector
+}
+
+// Profile says what kind of cluster this is.
+type Profile struct {
+	Distribution Distribution
+	// Platform is OpenShift's platform type in lower case, such as "aws" or "none". It is empty elsewhere.
+	Platform string
+	Topology Topology
+	// Release is OpenShift's version there, and the API server's elsewhere, without a leading "v".
+	Release string
+	// NetworkType is OpenShift's network plugin, such as "OVNKubernetes". It is empty elsewhere.
+	NetworkType string
+	// IPv6 is set when a node has an IPv6 address.
+	IPv6  bool
+	IPsec bool
+	// NodePorts is the range from which Services take their node ports.
+	NodePorts matrix.PortRange
+}
+
+// Distribution is the product that made a cluster.
+type Distribution string
+
+// The distributions that can be told apart. Kubernetes stands for any other.
+const (
+	OpenShift  Distribution = "openshift"
+	CRC        Distribution = "crc"
+	MicroShift Distribution = "microshift"
+	Kubeadm    Distribution = "kubeadm"
+	Kind       Distribution = "kind"
+	Kubernetes Distribution = "kubernetes"
+)
+
+// Topology says whether a cluster has one node or several.
+type Topology string
+
+// The topologies.
+const (
+	MultiNode  Topology = "mno"
+	SingleNode Topology = "sno"
+)

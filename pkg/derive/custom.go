@@ -1,0 +1,43 @@
+package derive
+
+import (
+	"slices"
+
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// fromCustomEntries claims the user's own rows.
+func (d *deriver) fromCustomEntries(entries matrix.Matrix) {
+	for _, flow := range entries.Flows() {
+		if flow.Direction != matrix.Ingress {
+			d.warnf("the custom entry for %s is %s, and opens nothing", flow, flow.Direction)
+			continue
+		}
+		groups := d.groupsMeantBy(flow.Group)
+		if len(groups) == 0 {
+			d.warnf("the custom entry for %s names the group %q, which matches no node", flow, flow.Group)
+		}
+		reasons := flow.Reasons
+		if len(reasons) == 0 {
+			reasons = []matrix.Reason{{Evidence: matrix.FromFile}}
+		}
+		for _, reason := range reasons {
+			d.claim(claimKey{protocol: flow.Protocol, ports: flow.Ports, reason: reason}, "", groups...)
+		}
+	}
+}
+
+// groupsMeantBy returns the group of that name. Where it has no nodes the name is also taken as a role, so that a
+// row for workers reaches a single-node or compact cluster.
+func (d *deriver) groupsMeantBy(name string) []string {
+	var groups []string
+	for _, group := range d.result.Groups {
+		switch {
+		case name == matrix.EveryGroup, group.Name == name && len(group.Nodes) > 0:
+			return []string{name}
+		case group.Name == name, slices.Contains(group.Roles, name):
+			groups = append(groups, group.Name)
+		}
+	}
+	return groups
+}

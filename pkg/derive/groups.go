@@ -1,0 +1,193 @@
+package derive
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+)
+
+const (
+	master = "master"
+	worker = "worker"
+
+	rolePrefix        = "node-role.kubernetes.io/"
+	currentConfigKey  = "machineconfiguration.openshift.io/currentConfig"
+	hostedNodePoolKey = "hypershift.openshift.io/nodePool"
+)
+
+var (
+	// groupName keeps names fit for a file name and for a comment in the rules.
+	groupName      = regexp.MustCompile(`^[a-z0-9][a-z0-9._-]{0,252}$`)
+	renderedConfig = regexp.MustCompile(`^rendered-(.+)-[0-9a-z]+$`)
+)
+
+// Group is the nodes that get one set of rules.
+type Group struct {
+	Name string
+	// Nodes is empty for a pool that has none yet.
+	Nodes []string
+	// Roles holds the roles of all its nodes. Any node that is not a master is a worker.
+	Roles []string
+}
+
+// CustomGroup is a group that the user defines by node labels.
+type CustomGroup struct {
+	Name     string
+	Selector labels.Selector
+}
+
+// GroupOf returns the name of a node's group, or "" for a node that the snapshot did not have.
+func (r *Result) GroupOf(node string) string {
+	for _, group := range r.Groups {
+		if _, found := slices.BinarySearch(group.Nodes, node); found {
+			return group.Name
+		}
+	}
+	return ""
+}
+
+type node struct {
+	*corev1.Node
+	group string
+	roles []string
+	// imagined marks the stand-in for an empty pool's first node.
+	imagined bool
+}
+
+func (d *deriver) groupNodes(custom []CustomGroup) error {
+	for _, group := range custom {
+		if !groupName.MatchString(group.Name) {
+			return fmt.Errorf("custom group %q: a name has only lower-case letters, digits, '.', '_' and '-'", group.Name)
+		}
+		matches := func(n corev1.Node) bool { return group.Selector.Matches(labels.Set(n.Labels)) }
+		if !slices.ContainsFunc(d.snapshot.Nodes, matches) {
+			return fmt.Errorf("custom group %s: no node matches %q", group.Name, group.Selector)
+		}
+	}
+	d.nodeByName = map[string]*node{}
+	for i := range d.snapshot.Nodes {
+		n := &node{Node: &d.snapshot.Nodes[i], roles: rolesOf(d.snapshot.Nodes[i].Labels)}
+		name, err := customGroupOf(n, custom)
+		if err != nil {
+			return err
+		}
+		n.group = cmp.Or(name, d.ownGroupOf(n))
+		d.nodes, d.nodeByName[n.Name] = append(d.nodes, n), n
+	}
+	d.imagineEmptyPools()
+
+	groups := map[string]Group{}
+	for _, n := range d.nodes {
+		group := groups[n.group]
+		group.Name, group.Roles = n.group, sortedSet(slices.Concat(group.Roles, n.roles))
+		if !n.imagined {
+			group.Nodes = append(group.Nodes, n.Name)
+		}
+		groups[n.group] = group
+	}
+	for _, name := range slices.Sorted(maps.Keys(groups)) {
+		slices.Sort(groups[name].Nodes)
+		d.result.Groups = append(d.result.Groups, groups[name])
+	}
+	return nil
+}
+
+func customGroupOf(n *node, custom []CustomGroup) (name string, err error) {
+	for _, group := range custom {
+		if !group.Selector.Matches(labels.Set(n.Labels)) {
+			continue
+		}
+		if name != "" && name != group.Name {
+			return "", fmt.Errorf("node %s is in two custom groups, %s and %s", n.Name, name, group.Name)
+		}
+		name = group.Name
+	}
+	return name, nil
+}
+
+func (d *deriver) ownGroupOf(n *node) string {
+	var rendered string
+	if match := renderedConfig.FindStringSubmatch(n.Annotations[currentConfigKey]); match != nil {
+		rendered = match[1]
+	}
+	for _, name := range []string{rendered, foremost(d.poolsSelecting(n)), n.Labels[hostedNodePoolKey], foremost(n.roles)} {
+		if name = strings.ToLower(name); groupName.MatchString(name) {
+			return name
+		} else if name != "" {
+			d.warnf("node %s: %q cannot be a group's name, and is passed over", n.Name, name)
+		}
+	}
+	return worker
+}
+
+func (d *deriver) poolsSelecting(n *node) []string {
+	var names []string
+	for _, pool := range d.snapshot.Pools {
+		selector, err := metav1.LabelSelectorAsSelector(pool.NodeSelector)
+		if err != nil {
+			d.warnf("MachineConfigPool %s selects no node: %v", pool.Name, err)
+		} else if !selector.Empty() && selector.Matches(labels.Set(n.Labels)) {
+			names = append(names, pool.Name)
+		}
+	}
+	return names
+}
+
+// imagineEmptyPools adds a node with the labels that each empty pool asks for, so that the pool's first real node
+// finds rules that let it join.
+func (d *deriver) imagineEmptyPools() {
+	for _, pool := range d.snapshot.Pools {
+		if !groupName.MatchString(pool.Name) || slices.ContainsFunc(d.nodes, func(n *node) bool { return n.group == pool.Name }) {
+			continue
+		}
+		nodeLabels := map[string]string{corev1.LabelOSStable: "linux", rolePrefix + pool.Name: ""}
+		if pool.Name != master {
+			nodeLabels[rolePrefix+worker] = ""
+		}
+		if pool.NodeSelector != nil {
+			maps.Copy(nodeLabels, pool.NodeSelector.MatchLabels)
+		}
+		d.nodes = append(d.nodes, &node{
+			Node:  &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: nodeLabels}},
+			group: pool.Name, roles: rolesOf(nodeLabels), imagined: true,
+		})
+	}
+}
+
+func rolesOf(nodeLabels map[string]string) []string {
+	var roles []string
+	for key := range nodeLabels {
+		if role, isRole := strings.CutPrefix(key, rolePrefix); role == "control-plane" {
+			roles = append(roles, master)
+		} else if isRole {
+			roles = append(roles, strings.ToLower(role))
+		}
+	}
+	if !slices.Contains(roles, master) {
+		roles = append(roles, worker)
+	}
+	return sortedSet(roles)
+}
+
+// foremost picks among sorted roles or pools as the Machine Config Operator does: master, then a custom one.
+func foremost(names []string) string {
+	if slices.Contains(names, master) {
+		return master
+	}
+	if i := slices.IndexFunc(names, func(name string) bool { return name != worker }); i >= 0 {
+		return names[i]
+	}
+	return cmp.Or(names...)
+}
+
+func sortedSet(names []string) []string {
+	slices.Sort(names)
+	return slices.Compact(names)
+}

@@ -1,0 +1,96 @@
+// Package ruleset renders a matrix as a default-deny nftables firewall.
+package ruleset
+
+import (
+	"cmp"
+	_ "embed"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"text/template"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// Table is the one table, of the inet family, that the rules create and replace.
+const Table = recorder.Table
+
+// DefaultLogRate is how often a drop is logged when Options does not say.
+const DefaultLogRate = "1/minute"
+
+// Options tunes the rules. The zero value is ready to use.
+type Options struct {
+	// LogRate limits the kernel log's lines about drops, as in "10/second".
+	LogRate string
+}
+
+var (
+	//go:embed ruleset.nft.tmpl
+	source string
+	rules  = template.Must(template.New("ruleset").Parse(source))
+
+	logRate = regexp.MustCompile(`^[1-9][0-9]{0,5}/(second|minute|hour|day)$`)
+)
+
+// Validate reports whether Render would accept the options.
+func (o Options) Validate() error {
+	if o.LogRate != "" && !logRate.MatchString(o.LogRate) {
+		return fmt.Errorf("log rate %q is not a number per second, minute, hour or day, such as 10/second", o.LogRate)
+	}
+	return nil
+}
+
+// Render returns the rules for one group, as input for "nft -f". They load in one transaction, replace their own table
+// and touch no other. No name from the matrix but the group's appears in them, and that one quoted in a comment.
+func Render(m matrix.Matrix, group string, opts Options) (string, error) {
+	if err := opts.Validate(); err != nil {
+		return "", err
+	}
+	accepts, err := acceptRules(m.For(group), group)
+	if err != nil {
+		return "", err
+	}
+	var text strings.Builder
+	err = rules.Execute(&text, struct {
+		Group, Table, TestPorts, LogRate, Timeout string
+		Accepts                                   []string
+		Records                                   []recorder.Class
+		Size                                      int
+	}{
+		Group: strconv.QuoteToASCII(group), Table: Table, TestPorts: recorder.TestPorts,
+		LogRate: cmp.Or(opts.LogRate, DefaultLogRate), Timeout: recorder.Timeout,
+		Accepts: accepts, Records: recorder.Classes, Size: recorder.Size,
+	})
+	return text.String(), err
+}
+
+func acceptRules(m matrix.Matrix, group string) ([]string, error) {
+	var protocols []matrix.Protocol
+	for _, flow := range m.Flows() {
+		if flow.Protocol.Number() == 0 {
+			return nil, fmt.Errorf("group %s has a flow of the unknown protocol %q", group, flow.Protocol)
+		}
+		protocols = append(protocols, flow.Protocol)
+	}
+
+	var accepts []string
+	for _, protocol := range slices.Compact(protocols) {
+		if !protocol.HasPorts() {
+			// By number, since nft looks other names up in a file that a node may lack.
+			accepts = append(accepts, fmt.Sprintf("meta l4proto %d accept comment %q", protocol.Number(), protocol))
+			continue
+		}
+		var ports []string
+		for _, r := range m.Ports(group, protocol).Ranges() {
+			ports = append(ports, r.String())
+		}
+		if len(ports) > 0 {
+			name := strings.ToLower(string(protocol))
+			accepts = append(accepts, fmt.Sprintf("%s dport { %s } accept", name, strings.Join(ports, ", ")))
+		}
+	}
+	return accepts, nil
+}
