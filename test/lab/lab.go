@@ -33,6 +33,9 @@ func New(stateDir, cacheDir string, progressOut io.Writer) (*Lab, error) {
 	if err != nil {
 		return nil, fmt.Errorf("--state-dir: %w", err)
 	}
+	if strings.ContainsRune(state, os.PathListSeparator) {
+		return nil, fmt.Errorf("--state-dir: %s has a colon, at which KUBECONFIG would split the kubeconfig's path", state)
+	}
 	l := &Lab{stateDir: state, log: progress.New(progressOut)}
 	if cacheDir != "" {
 		if l.cacheDir, err = l.outsideState("--cache-dir", cacheDir); err != nil {

@@ -38,8 +38,9 @@ type cniData struct {
 type route struct{ Subnet, Via string }
 
 type dnsData struct {
-	Address, Image string
-	Replicas       int
+	Plan     network.Plan
+	Image    string
+	Replicas int
 }
 
 // ConnectPods sets up the pod network. It has to follow the join, whose order decides which node gets which subnet.
@@ -109,7 +110,7 @@ func (c Cluster) DeployDNS(ctx context.Context, image string) error {
 	if err != nil {
 		return err
 	}
-	manifest, err := dnsTemplate.Bytes(dnsData{Address: c.Plan.DNS(), Image: image, Replicas: min(2, len(c.Nodes))})
+	manifest, err := dnsTemplate.Bytes(dnsData{Plan: c.Plan, Image: image, Replicas: min(2, len(c.Nodes))})
 	if err != nil {
 		return err
 	}

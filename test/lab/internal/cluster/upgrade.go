@@ -85,7 +85,7 @@ func (c Cluster) upgradeKubelet(ctx context.Context, n node.Node, version, progr
 	if err := n.Install(programs, "kubelet"); err != nil {
 		return err
 	}
-	if _, err := n.Run(ctx, "systemctl", "restart", "kubelet"); err != nil {
+	if err := restartKubelet(ctx, n); err != nil {
 		return err
 	}
 	if err := c.AwaitNode(ctx, n, version); err != nil {
@@ -96,8 +96,18 @@ func (c Cluster) upgradeKubelet(ctx context.Context, n node.Node, version, progr
 		if err != nil {
 			return err
 		}
+		// Two absences of the API server push the workers' watches into a back-off that can last over a minute, in
+		// which they would not notice a drain. A restart ends it, and leaves their containers running.
+		if err := Each(ctx, c.Nodes[1:], restartKubelet); err != nil {
+			return err
+		}
 	}
 	return api.cordon(ctx, n.Name, false)
+}
+
+func restartKubelet(ctx context.Context, n node.Node) error {
+	_, err := n.Run(ctx, "systemctl", "restart", "kubelet")
+	return err
 }
 
 func (c client) cordon(ctx context.Context, name string, unschedulable bool) error {

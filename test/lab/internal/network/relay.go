@@ -2,6 +2,7 @@ package network
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log"
 	"net"
@@ -17,8 +18,11 @@ const (
 // Relay joins each connection that the listener accepts to a new one to target, until ctx ends.
 func Relay(ctx context.Context, listener *net.TCPListener, target string) {
 	defer context.AfterFunc(ctx, func() { _ = listener.Close() })()
-	for ctx.Err() == nil {
+	for {
 		client, err := listener.AcceptTCP()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
 		if err != nil {
 			// Running out of descriptors passes, and must not end the process that holds the switch.
 			log.Print(err)

@@ -22,6 +22,9 @@ import (
 // programsMount is where a node sees the cache's programs. Linking to them spares each node 300 MiB of copies.
 const programsMount = "/opt/lab"
 
+// linkDir comes first on a node's PATH, ahead of any runtime or kubelet of the machine's.
+const linkDir = "usr/local/sbin/"
+
 var (
 	//go:embed files.txtar.tmpl
 	filesText string
@@ -40,7 +43,7 @@ var hidden = []string{
 	"usr/lib/systemd/journald.conf.d", "usr/lib/systemd/system", "usr/lib/systemd/system.conf.d",
 	"usr/lib/systemd/system-environment-generators", "usr/lib/systemd/system-generators",
 	"usr/lib/systemd/system-preset", "usr/lib/systemd/system-shutdown",
-	"usr/local/bin", "usr/local/lib/systemd",
+	"usr/local/lib/systemd",
 }
 
 type diskData struct {
@@ -133,7 +136,7 @@ func writeLinks(upper *os.Root, daemons, kubernetes string) error {
 	}
 	// Whichever back end the machine prefers, the CNI plugins must use the one that kube-proxy does.
 	for _, program := range system.IptablesNames {
-		errs = append(errs, link(upper, xtables, "usr/local/bin/"+program))
+		errs = append(errs, link(upper, xtables, linkDir+program))
 	}
 	for _, unit := range []string{"containerd.service", "kubelet.service"} {
 		errs = append(errs,
@@ -146,5 +149,5 @@ func writeLinks(upper *os.Root, daemons, kubernetes string) error {
 func mounted(cached string) string { return filepath.Join(programsMount, filepath.Base(cached)) }
 
 func linkProgram(root *os.Root, cached, program string) error {
-	return link(root, filepath.Join(mounted(cached), program), "usr/local/bin/"+program)
+	return link(root, filepath.Join(mounted(cached), program), linkDir+program)
 }

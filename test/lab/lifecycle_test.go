@@ -1,0 +1,151 @@
+//go:build linux
+
+package lab_test
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+)
+
+func TestLifecycle(t *testing.T) {
+	c := newLab(t)
+	before := snapshot(t)
+	up := c.must(t, "up", "--nodes", "1")
+	t.Log(up.stderr)
+	if up.stdout != "" {
+		t.Errorf("up wrote to stdout: %q", up.stdout)
+	}
+	kubectlPath := strings.TrimSpace(c.must(t, "tool", "kubectl").stdout)
+	kubeconfig := strings.TrimSpace(c.must(t, "kubeconfig").stdout)
+	kubectl := func(t *testing.T, args ...string) string {
+		t.Helper()
+		return output(t, kubectlPath, append([]string{"--kubeconfig", kubeconfig, "--cache-dir", t.TempDir()}, args...)...)
+	}
+
+	t.Run("a second up is refused and the node stays Ready", func(t *testing.T) {
+		c.mustFail(t, 2, "already a lab", "up")
+		fields := strings.Fields(c.must(t, "status").stdout)
+		if want := []string{"cp", "Ready", "v1.33.4", "10.200.0.10"}; !slices.Equal(fields[4:], want) {
+			t.Errorf("status shows %v, want %v", fields, want)
+		}
+	})
+
+	t.Run("the running lab has not changed the machine", before.expectUnchanged)
+
+	t.Run("nothing of the traffic check is left", func(t *testing.T) {
+		got := strings.Fields(kubectl(t, "get", "pods,services,endpointslices", "--output=name"))
+		if want := []string{"service/kubernetes", "endpointslice.discovery.k8s.io/kubernetes"}; !slices.Equal(got, want) {
+			t.Errorf("the default namespace has %v, want %v", got, want)
+		}
+	})
+
+	t.Run("only kubeadm's ports are open", func(t *testing.T) {
+		var ports []string
+		for line := range strings.Lines(c.must(t, "exec", "cp", "ss", "-Hltun", "not src 127.0.0.0/8").stdout) {
+			address := strings.Fields(line)[4]
+			ports = append(ports, address[strings.LastIndex(address, ":")+1:])
+		}
+		slices.Sort(ports)
+		if want := []string{"10250", "10256", "2379", "2380", "6443"}; !slices.Equal(ports, want) {
+			t.Errorf("the node listens on %v, want %v", ports, want)
+		}
+	})
+
+	t.Run("exec passes the streams and the exit code", func(t *testing.T) {
+		cmd := c.command(t, "exec", "cp", "--", "sh", "-c", "cat; uname -n >&2; exit 7")
+		cmd.Stdin = strings.NewReader("hello")
+		if got, want := finish(t, cmd), (result{"hello", "cp\n", 7}); got != want {
+			t.Errorf("got %+v, want %+v", got, want)
+		}
+		c.mustFail(t, 2, `no node "w1", only cp`, "exec", "w1", "true")
+	})
+
+	t.Run("the node has its tools", func(t *testing.T) {
+		for _, tool := range []string{"nft", "ss", "ip", "systemctl", "systemd-run", "busybox", "socat"} {
+			c.must(t, "exec", "cp", "sh", "-c", "command -v "+tool)
+		}
+	})
+
+	t.Run("outer reaches the node and has no route out", func(t *testing.T) {
+		routes := c.must(t, "exec", "outer", "ip", "route").stdout
+		if !strings.HasPrefix(routes, "10.200.0.0/24 dev br0") || strings.Count(routes, "\n") != 1 {
+			t.Errorf("outer has the routes\n%s", routes)
+		}
+		c.must(t, "exec", "outer", kubectlPath, "--cache-dir", t.TempDir(), "get", "node", "cp")
+	})
+
+	t.Run("the images run, and the relay carries stdin to its end", func(t *testing.T) {
+		for name, image := range map[string]string{
+			"minimal": "localhost/minimal:lab", "busybox": "registry.k8s.io/e2e-test-images/busybox:1.37.0-1",
+		} {
+			kubectl(t, "run", name, "--image", image, "--stdin", "--attach=false", "--", "cat")
+		}
+		kubectl(t, "wait", "--for=condition=Ready", "--timeout=2m", "pod/minimal", "pod/busybox")
+		got := kubectl(t, "exec", "minimal", "--", "sh", "-c", "chroot / sh -c 'echo /bin/* /sbin/* /usr/*bin/*'")
+		if want := "/bin/cat /bin/chroot /bin/sh /sbin/* /usr/*bin/*\n"; got != want {
+			t.Errorf("the minimal image has %q, want %q", got, want)
+		}
+		got = output(t, "sh", "-c", `head -c 1000000 /dev/zero | "$@"`, "-", kubectlPath, "--kubeconfig", kubeconfig,
+			"--cache-dir", t.TempDir(), "exec", "--stdin", "busybox", "--", "wc", "-c")
+		if got != "1000000\n" {
+			t.Errorf("the pod received %q bytes", got)
+		}
+	})
+
+	t.Run("reboot keeps the disk and loses the rest", func(t *testing.T) {
+		const reportedID = "--output=jsonpath={.status.nodeInfo.bootID}"
+		oldID := kubectl(t, "get", "node", "cp", reportedID)
+		c.must(t, "exec", "cp", "sh", "-c", "touch /etc/lab-test /run/lab-test; nft add table inet volatile")
+		c.must(t, "reboot", "cp")
+		c.must(t, "status")
+		if newID := kubectl(t, "get", "node", "cp", reportedID); newID == oldID {
+			t.Errorf("the boot ID is still %s", oldID)
+		}
+		c.must(t, "exec", "cp", "sh", "-c", "test -e /etc/lab-test && ! test -e /run/lab-test")
+		c.mustFail(t, 1, "No such file", "exec", "cp", "nft", "list", "table", "inet", "volatile")
+		if _, err := os.Stat("/etc/lab-test"); err == nil {
+			t.Error("a file written on the node is on the machine")
+		}
+	})
+
+	t.Run("status fails when the node is unplugged", func(t *testing.T) {
+		c.must(t, "exec", "outer", "ip", "link", "set", "dev", "cp", "down")
+		c.mustFail(t, 1, "node cp:", "status")
+	})
+
+	t.Run("down saves the logs and leaves nothing", func(t *testing.T) {
+		live := c.footprint(t)
+		logs := t.TempDir()
+		c.must(t, "down", "--log-dir", logs)
+		live.expectGone(t)
+		before.expectUnchanged(t)
+		expectLogs(t, logs, "cp/kubelet.log", "cp/containerd.log", "cp/kubeadm.log", "cp/journal.log")
+		c.must(t, "down")
+	})
+}
+
+// expectLogs checks that the named logs have content, and that no file holds a credential.
+func expectLogs(t *testing.T, dir string, names ...string) {
+	t.Helper()
+	for _, name := range names {
+		if read(t, dir, name) == "" {
+			t.Errorf("%s is empty", name)
+		}
+	}
+	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		if content := read(t, path); strings.Contains(content, "PRIVATE KEY") || strings.Contains(content, "key-data") {
+			t.Errorf("%s holds a key", path)
+		}
+		return nil
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}
