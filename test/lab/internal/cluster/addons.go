@@ -99,8 +99,12 @@ func (c Cluster) LabelWorkers(ctx context.Context) error {
 		return err
 	}
 	return Each(ctx, c.Nodes[1:], func(ctx context.Context, n node.Node) error {
-		_, err := api.CoreV1().Nodes().Patch(ctx, n.Name, types.MergePatchType, []byte(workerLabel), metav1.PatchOptions{})
-		return err
+		// From 1.34, kubeadm join may return before kubelet has registered the node.
+		return poll.Until(ctx, readyTimeout, func(ctx context.Context) error {
+			_, err := api.CoreV1().Nodes().
+				Patch(ctx, n.Name, types.MergePatchType, []byte(workerLabel), metav1.PatchOptions{})
+			return err
+		})
 	})
 }
 
@@ -110,9 +114,11 @@ func (c Cluster) DeployDNS(ctx context.Context, image string) error {
 	if err != nil {
 		return err
 	}
-	manifest, err := dnsTemplate.Bytes(dnsData{Plan: c.Plan, Image: image, Replicas: min(2, len(c.Nodes))})
+	manifest, err := dnsTemplate.Bytes(dnsData{Plan: c.Plan, Image: image, Replicas: c.dnsReplicas()})
 	if err != nil {
 		return err
 	}
 	return api.create(ctx, manifest)
 }
+
+func (c Cluster) dnsReplicas() int { return min(2, len(c.Nodes)) }

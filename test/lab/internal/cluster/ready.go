@@ -82,7 +82,9 @@ func (c Cluster) AwaitSystem(ctx context.Context) error {
 	}
 	return poll.Until(ctx, readyTimeout, func(ctx context.Context) error {
 		return errors.Join(
-			api.staticPodsSettled(ctx, c.Nodes[0].Name), api.proxyRolledOut(ctx, len(c.Nodes)), api.dnsRolledOut(ctx))
+			api.staticPodsSettled(ctx, c.Nodes[0].Name),
+			api.proxyRolledOut(ctx, len(c.Nodes)),
+			api.dnsReady(ctx, c.dnsReplicas()))
 	})
 }
 
@@ -141,13 +143,18 @@ func (c client) proxyRolledOut(ctx context.Context, nodes int) error {
 	return nil
 }
 
-func (c client) dnsRolledOut(ctx context.Context) error {
-	dns, err := c.AppsV1().Deployments(metav1.NamespaceSystem).Get(ctx, "coredns", metav1.GetOptions{})
+// dnsReady counts pods, because just after a drain the Deployment's status may still count an evicted one.
+func (c client) dnsReady(ctx context.Context, replicas int) error {
+	pods, err := c.CoreV1().Pods(metav1.NamespaceSystem).List(ctx, metav1.ListOptions{LabelSelector: "k8s-app=kube-dns"})
 	if err != nil {
 		return err
 	}
-	if dns.Status.AvailableReplicas < *dns.Spec.Replicas {
-		return fmt.Errorf("%d of %d CoreDNS pods are available", dns.Status.AvailableReplicas, *dns.Spec.Replicas)
+	if len(pods.Items) != replicas {
+		return fmt.Errorf("there are %d CoreDNS pods, not %d", len(pods.Items), replicas)
 	}
-	return nil
+	var problems []error
+	for _, pod := range pods.Items {
+		problems = append(problems, podProblem(&pod))
+	}
+	return errors.Join(problems...)
 }
