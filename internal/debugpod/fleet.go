@@ -83,7 +83,7 @@ func (f *Fleet) Open(ctx context.Context) error {
 }
 
 // Close deletes the namespace, and waits until it is gone.
-func (f *Fleet) Close(ctx context.Context) error { return DeleteNamespace(ctx, f.Client, f.Namespace) }
+func (f *Fleet) Close(ctx context.Context) error { return DeleteNamespaces(ctx, f.Client, f.Namespace) }
 
 // OnHost returns the slot of a node's debug pod, which is privileged and shares the node's network and processes.
 func (f *Fleet) OnHost(node string) *Slot {

@@ -2,8 +2,10 @@ package debugpod
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -38,8 +40,18 @@ func Namespaces(ctx context.Context, client *kube.Client) ([]string, error) {
 	return names, nil
 }
 
-// DeleteNamespace deletes a fleet's namespace, if it exists, and waits until it is gone.
-func DeleteNamespace(ctx context.Context, client *kube.Client, name string) error {
+// DeleteNamespaces deletes those of the fleets' namespaces that exist, and waits until they are gone.
+func DeleteNamespaces(ctx context.Context, client *kube.Client, names ...string) error {
+	var group sync.WaitGroup
+	errs := make([]error, len(names))
+	for i, name := range names {
+		group.Go(func() { errs[i] = deleteNamespace(ctx, client, name) })
+	}
+	group.Wait()
+	return errors.Join(errs...)
+}
+
+func deleteNamespace(ctx context.Context, client *kube.Client, name string) error {
 	namespaces, start := client.CoreV1().Namespaces(), time.Now()
 	err := poll(ctx, deleteTimeout, "it to go", func() (bool, error) {
 		namespace, err := namespaces.Get(ctx, name, metav1.GetOptions{})

@@ -58,3 +58,18 @@ func (s *Survey) nodePorts() matrix.Matrix {
 	}
 	return matrix.New(flows...)
 }
+
+// Generated checks that the matrix can serve as rules, and reports what derivation doubted or left out.
+func (s *Survey) Generated() Verdict {
+	v := Verdict{Warnings: slices.Clone(s.Warnings)}
+	for _, group := range s.populated() {
+		if !slices.Contains(s.Matrix.Groups(), group.Name) {
+			v.Failf(matrix.Missing, matrix.Flow{Group: group.Name}, "group %s has no row, not even the kubelet's", group.Name)
+		}
+		v.Notef("group %s (%s) accepts %v", group.Name, fanout.Name(group.Nodes), s.Matrix.For(group.Name).Flows())
+	}
+	for _, flow := range s.LeftOut.Flows() {
+		v.Notef("%s on group %s: %s", Describe(flow), flow.Group, flow.Reasons[0].Detail)
+	}
+	return v
+}

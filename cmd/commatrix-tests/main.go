@@ -1,0 +1,19 @@
+// Command commatrix-tests checks a cluster's communication matrix, and proves that the cluster lives under it.
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/cli"
+)
+
+func main() {
+	root := &cobra.Command{
+		Use:   "commatrix-tests",
+		Short: "Check a cluster's communication matrix, and prove that the cluster lives under it as a firewall",
+	}
+	root.AddCommand(newRunCommand(), newListCommand(), newCleanupCommand(), cli.VersionCommand())
+	os.Exit(cli.Main(root))
+}

@@ -1,0 +1,69 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
+	"github.com/commatrix-tests/commatrix-tests/test/conformance"
+)
+
+// printPlan says which cluster is about to be changed, and how.
+func (s *session) printPlan() {
+	run, say := s.run, s.progress.Printf
+	say("Cluster: %s (%s), %s", run.Client.Server(), run.Profile, countNodes(len(s.nodes.Nodes)))
+	say("Plan: %d specs of the suites %v", len(s.plan), s.selection.Phases)
+	if !s.runsAnything() {
+		return
+	}
+	say("  - start a privileged pod on every node, from %s, in the new namespace %s", run.DebugImage, run.Namespace())
+	end := "delete the pods and the namespace"
+	if s.plan.Reach().Firewall {
+		source := "the live matrix"
+		if s.flags.matrixFile != "" {
+			source = s.flags.matrixFile
+		}
+		say("  - drop all incoming traffic that %s does not list, on every node (table inet %s)", source, recorder.Table)
+		if run.KeepFirewall {
+			end += ", and LEAVE the rules in force"
+		} else {
+			end = "remove the rules, and " + end
+		}
+	}
+	if s.plan.Runs(conformance.Spec.RunsE2ECommand) {
+		say("  - run the e2e command: %s", run.E2ECommand)
+	}
+	if s.plan.Runs(func(spec conformance.Spec) bool { return spec.Phase == conformance.Upgrade }) {
+		say("  - UPGRADE the cluster, which cannot be undone: %s", run.UpgradeCommand)
+	}
+	say("  - %s", end)
+}
+
+// printSpecs is the output of a dry run.
+func (s *session) printSpecs(out io.Writer) error {
+	type entry struct {
+		Name string `json:"name"`
+		Skip string `json:"skip"`
+	}
+	entries, text := []entry{}, ""
+	for _, spec := range s.plan {
+		entries, text = append(entries, entry{spec.Name(), spec.Skip}), text+spec.Name()
+		if spec.Skip != "" {
+			text += " (skipped: " + spec.Skip + ")"
+		}
+		text += "\n"
+	}
+	if s.flags.output == "json" {
+		return json.NewEncoder(out).Encode(map[string][]entry{"specs": entries})
+	}
+	_, err := io.WriteString(out, text)
+	return err
+}
+
+func countNodes(count int) string {
+	if count == 1 {
+		return "1 node"
+	}
+	return fmt.Sprintf("%d nodes", count)
+}

@@ -1,0 +1,13 @@
+// Command oc-commatrix is the plugin for oc and, under the name kubectl-commatrix, for kubectl.
+package main
+
+import (
+	"os"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/cli"
+	"github.com/commatrix-tests/commatrix-tests/internal/plugin"
+)
+
+func main() {
+	os.Exit(cli.Main(plugin.NewCommand(os.Args[0])))
+}

@@ -1,0 +1,107 @@
+package gate
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
+	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
+	"github.com/commatrix-tests/commatrix-tests/internal/roster"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/internal/watch"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// InForce checks that every node's kernel has the rules as rendered.
+func (f *Firewall) InForce(ctx context.Context) (verdict.Verdict, error) {
+	return f.onMembers(ctx, func(nodes roster.Roster) verdict.Verdict { return f.rollout.ReadBack(ctx, nodes.Names()) })
+}
+
+// ListedReachable checks with packets that the rules keep the live matrix's TCP ports open. See probe.Prober.Listed.
+func (f *Firewall) ListedReachable(ctx context.Context, hostOnly bool) (verdict.Verdict, error) {
+	return f.onMembers(ctx, func(nodes roster.Roster) verdict.Verdict { return f.prober.Listed(ctx, nodes, hostOnly) })
+}
+
+// CanaryDropped checks with packets that the rules drop an unlisted port.
+func (f *Firewall) CanaryDropped(ctx context.Context, protocol matrix.Protocol) (verdict.Verdict, error) {
+	return f.onMembers(ctx, func(nodes roster.Roster) verdict.Verdict { return f.prober.Canaries(ctx, nodes, protocol) })
+}
+
+// OthersIntact checks that other programs' tables and base chains are still there.
+func (f *Firewall) OthersIntact(ctx context.Context) (verdict.Verdict, error) {
+	return f.onMembers(ctx, func(nodes roster.Roster) verdict.Verdict {
+		states, failed := rollout.Inspect(ctx, f.run.agents, nodes.Names())
+		byNode := map[string]verdict.Verdict{}
+		for node, state := range states {
+			byNode[node] = rollout.Lost(node, f.before[node], state)
+		}
+		return verdict.Gather(byNode, failed)
+	})
+}
+
+// NothingNeededDropped checks all that was dropped since the rules were applied, also on nodes that have since left.
+func (f *Firewall) NothingNeededDropped(ctx context.Context) (verdict.Verdict, error) {
+	return f.onMembers(ctx, func(nodes roster.Roster) verdict.Verdict {
+		step := f.run.Progress.Start("reading the drops")
+		_, failed := fanout.Map(ctx, step, nodes.Names(), f.readDrops)
+		_ = step.End(failed.Err())
+		byNode := map[string]verdict.Verdict{}
+		for _, node := range f.members.Names() {
+			err := f.watch.Recall(ctx, node, func(log *watch.Log) { byNode[node] = log.Judge(f.survey.GroupOf(node)) })
+			if err != nil {
+				failed[node] = err
+			}
+		}
+		return verdict.Gather(byNode, failed)
+	})
+}
+
+// Admits holds a later release's matrix against the rules. See verdict.Survey.ClosedBy.
+func (f *Firewall) Admits(ctx context.Context, later *Release) (verdict.Verdict, error) {
+	survey, doc, err := later.Document(ctx)
+	if err != nil {
+		return verdict.Verdict{}, err
+	}
+	return f.onMembers(ctx, func(nodes roster.Roster) verdict.Verdict {
+		_, failed := fanout.Map(ctx, nil, nodes.Names(), f.readDrops)
+		v := survey.ClosedBy(f.open, doc, func(node string, flow matrix.Flow) (dropped bool) {
+			_ = f.watch.Recall(ctx, node, func(log *watch.Log) { dropped = log.Dropped(flow) }) // else it has no rules
+			return dropped
+		})
+		v.Unchecked(failed)
+		return v
+	})
+}
+
+func (f *Firewall) readDrops(ctx context.Context, node string) (bool, error) {
+	return true, f.watch.Read(ctx, node, nil)
+}
+
+// onMembers lists the nodes afresh, and checks those that got the rules. The rules persist node by node, so a node
+// that joined later has none, which is reported.
+func (f *Firewall) onMembers(ctx context.Context, check func(roster.Roster) verdict.Verdict) (verdict.Verdict, error) {
+	nodes, err := f.run.Nodes(ctx)
+	if err != nil {
+		return verdict.Verdict{}, err
+	}
+	v := verdict.Verdict{Notes: nodes.Notes}
+	nodes.Nodes = slices.DeleteFunc(nodes.Nodes, func(node roster.Node) bool {
+		member, _ := f.members.Find(node.Name)
+		if member.UID != node.UID {
+			v.Warnf("node %s joined after the rules were applied: it has none, and was not checked", node.Name)
+		}
+		return member.UID != node.UID
+	})
+	if len(nodes.Nodes) == 0 {
+		return v, errors.New("none of the nodes that got the rules is left")
+	}
+	for _, member := range f.members.Names() {
+		if _, stayed := nodes.Find(member); !stayed {
+			v.Notes = append(v.Notes, fmt.Sprintf("node %s got the rules, and has left the cluster", member))
+		}
+	}
+	v.Add(check(nodes))
+	return v, nil
+}

@@ -1,0 +1,112 @@
+// Package gate is one run of the suite against one cluster. Specs share no variables: each asks the Run for what it
+// needs, and each need is met on first use and remembers its result or its error. So any spec works alone, and one
+// whose need failed fails with that cause.
+package gate
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/remote"
+	"github.com/commatrix-tests/commatrix-tests/internal/debugpod"
+	"github.com/commatrix-tests/commatrix-tests/internal/documented"
+	"github.com/commatrix-tests/commatrix-tests/internal/kube"
+	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+	"github.com/commatrix-tests/commatrix-tests/internal/roster"
+	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
+	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
+	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
+)
+
+// Options is what the user asked for, with all files read.
+type Options struct {
+	ArtifactDir string
+	DebugImage  string
+	AgentPath   string
+
+	Derive    derive.Options
+	Documents documented.Source
+
+	Rules ruleset.Options
+	// RulesFrom, unless nil, is rendered in place of the live matrix. The specs still expect the live one.
+	RulesFrom     *matrix.Matrix
+	ForRelease    string
+	TestPorts     matrix.Matrix
+	Force         bool
+	ConfirmWithin time.Duration
+	Persist       bool
+	KeepFirewall  bool
+
+	E2ECommand     string
+	UpgradeCommand string
+}
+
+// Run is a run's state.
+type Run struct {
+	Options
+	Client   *kube.Client
+	Progress *progress.Reporter
+	// Profile is the cluster as it was found.
+	Profile cluster.Profile
+	// Current is the release that the cluster has when the run starts.
+	Current *Release
+
+	connection *kube.Flags
+	fleet      *debugpod.Fleet
+	agents     *remote.Agents
+	sockets    *sockets.Reader
+
+	firewall need[*Firewall]
+	upgraded need[*Upgrade]
+
+	// busy is held for reading by every spec, so that the teardown cannot overtake one that was interrupted.
+	busy sync.RWMutex
+	// opened and touched tell the teardown what there may be to remove.
+	opened  bool
+	touched *Firewall
+}
+
+// Connect reaches the cluster and finds out what it is. It changes nothing.
+func Connect(ctx context.Context, connection *kube.Flags, opts Options, report *progress.Reporter) (*Run, error) {
+	client, err := connection.Connect(ctx)
+	if err != nil {
+		return nil, err
+	}
+	fleet := debugpod.New(client, opts.DebugImage)
+	r := &Run{
+		Options: opts, Client: client, Progress: report, connection: connection,
+		fleet: fleet, agents: remote.New(fleet, opts.AgentPath), sockets: sockets.NewReader(fleet),
+	}
+	r.Current = &Release{run: r, dir: opts.ArtifactDir}
+	return r, nil
+}
+
+// Nodes lists the nodes afresh, since e2e suites and upgrades add and delete them.
+func (r *Run) Nodes(ctx context.Context) (roster.Roster, error) { return roster.List(ctx, r.Client) }
+
+// Enter marks the start of a spec, and returns the function that marks its end.
+func (r *Run) Enter() (leave func()) {
+	r.busy.RLock()
+	return r.busy.RUnlock
+}
+
+var errPanicked = errors.New("what this spec needs panicked in an earlier one")
+
+// need is a value that is made once.
+type need[T any] struct {
+	once  sync.Once
+	value T
+	err   error
+}
+
+func (n *need[T]) get(ctx context.Context, meet func(context.Context) (T, error)) (T, error) {
+	n.once.Do(func() {
+		n.err = errPanicked
+		n.value, n.err = meet(ctx)
+	})
+	return n.value, n.err
+}

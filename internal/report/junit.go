@@ -1,0 +1,68 @@
+package report
+
+import (
+	"encoding/xml"
+	"strings"
+)
+
+const suiteName = "commatrix-tests"
+
+type junitSuites struct {
+	XMLName xml.Name   `xml:"testsuites"`
+	Suite   junitSuite `xml:"testsuite"`
+}
+
+type junitSuite struct {
+	Name      string      `xml:"name,attr"`
+	Tests     int         `xml:"tests,attr"`
+	Failures  int         `xml:"failures,attr"`
+	Skipped   int         `xml:"skipped,attr"`
+	Time      float64     `xml:"time,attr"`
+	Timestamp string      `xml:"timestamp,attr"`
+	Cases     []junitCase `xml:"testcase"`
+}
+
+type junitCase struct {
+	Name      string  `xml:"name,attr"`
+	Classname string  `xml:"classname,attr"`
+	Time      float64 `xml:"time,attr"`
+	// Lifecycle is how openshift-tests marks a failure that does not fail the job.
+	Lifecycle string        `xml:"lifecycle,attr,omitempty"`
+	Failure   *junitMessage `xml:"failure"`
+	Skipped   *junitMessage `xml:"skipped"`
+	Output    string        `xml:"system-out,omitempty"`
+}
+
+type junitMessage struct {
+	Message string `xml:"message,attr"`
+	Text    string `xml:",chardata"`
+}
+
+// junit has one case for each spec, never one for each node: Sippy reads a name that both failed and passed as a flake.
+func (s *Summary) junit() ([]byte, error) {
+	suite := junitSuite{
+		Name: suiteName, Tests: len(s.Specs), Failures: s.Counts.Failed + s.Counts.Informing, Skipped: s.Counts.Skipped,
+		Time: s.Seconds, Timestamp: s.Started.UTC().Format("2006-01-02T15:04:05"),
+	}
+	for _, r := range s.Specs {
+		c := junitCase{Name: r.Name, Classname: suiteName, Time: r.Seconds}
+		for _, warning := range r.Warnings {
+			c.Output += "warning: " + warning + "\n"
+		}
+		for _, note := range r.Notes {
+			c.Output += note + "\n"
+		}
+		if r.Informing {
+			c.Lifecycle = "informing"
+		}
+		firstLine, _, _ := strings.Cut(r.Message, "\n")
+		if message := (&junitMessage{firstLine, r.Message}); r.State == Skipped {
+			c.Skipped = message
+		} else if r.State != Passed {
+			c.Failure = message
+		}
+		suite.Cases = append(suite.Cases, c)
+	}
+	text, err := xml.MarshalIndent(junitSuites{Suite: suite}, "", "  ")
+	return []byte(xml.Header + string(text) + "\n"), err
+}

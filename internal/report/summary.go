@@ -1,0 +1,146 @@
+// Package report keeps a run's results, and writes them for people, for Prow and for scripts.
+package report
+
+import (
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/output"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// The files that a run writes. Spyglass finds JUnit by the first part of its name.
+const (
+	JUnitName   = "junit_commatrix.xml"
+	SummaryName = "commatrix-summary.json"
+)
+
+// formatVersion changes when a field of the JSON summary goes or changes its meaning. Fields may be added.
+const formatVersion = 1
+
+// State is how a spec or a run ended.
+type State string
+
+// The states. Only a spec can be Skipped, and only a run Partial.
+const (
+	Passed  State = "passed"
+	Failed  State = "failed"
+	Skipped State = "skipped"
+	Partial State = "partial"
+)
+
+// Result is one spec's.
+type Result struct {
+	Name  string `json:"name"`
+	Phase string `json:"phase"`
+	State State  `json:"state"`
+	// Informing is set for a spec whose failure does not fail the run.
+	Informing bool    `json:"informing"`
+	Seconds   float64 `json:"seconds"`
+	// Message says why the spec failed or was skipped.
+	Message string `json:"message"`
+	verdict.Verdict
+
+	// Housekeeping marks the teardown, whose success says nothing of the cluster.
+	Housekeeping bool `json:"-"`
+}
+
+// Cluster is what was tested.
+type Cluster struct {
+	Server       string   `json:"server"`
+	Distribution string   `json:"distribution"`
+	Platform     string   `json:"platform"`
+	Topology     string   `json:"topology"`
+	Release      string   `json:"release"`
+	Nodes        []string `json:"nodes"`
+}
+
+// Counts is how many specs ended how. A failed informing spec counts as Informing only.
+type Counts struct {
+	Passed    int `json:"passed"`
+	Failed    int `json:"failed"`
+	Skipped   int `json:"skipped"`
+	Informing int `json:"informing"`
+}
+
+// Summary is a whole run.
+type Summary struct {
+	FormatVersion int       `json:"formatVersion"`
+	Verdict       State     `json:"verdict"`
+	Version       string    `json:"version"`
+	Started       time.Time `json:"started"`
+	Seconds       float64   `json:"seconds"`
+	Cluster       Cluster   `json:"cluster"`
+	// Error says why the run could not start, or stopped early.
+	Error  string   `json:"error"`
+	Counts Counts   `json:"counts"`
+	Specs  []Result `json:"specs"`
+}
+
+// Record sets a spec's result, in place of any earlier one of that name.
+func (s *Summary) Record(result Result) {
+	if i := slices.IndexFunc(s.Specs, func(r Result) bool { return r.Name == result.Name }); i >= 0 {
+		s.Specs[i] = result
+	} else {
+		s.Specs = append(s.Specs, result)
+	}
+}
+
+// Judge brings the counts and the verdict up to date. A run in which no spec passed has failed.
+func (s *Summary) Judge() {
+	s.FormatVersion, s.Counts, s.Seconds = formatVersion, Counts{}, Seconds(time.Since(s.Started))
+	proved := false
+	for _, r := range s.Specs {
+		switch {
+		case r.State == Passed:
+			s.Counts.Passed++
+			proved = proved || !r.Housekeeping
+		case r.State == Skipped:
+			s.Counts.Skipped++
+		case r.Informing:
+			s.Counts.Informing++
+		default:
+			s.Counts.Failed++
+		}
+	}
+	switch {
+	case s.Counts.Failed > 0, !proved, s.Error != "":
+		s.Verdict = Failed
+	case s.Counts.Skipped > 0:
+		s.Verdict = Partial
+	default:
+		s.Verdict = Passed
+	}
+}
+
+// Seconds returns a duration to the millisecond.
+func Seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
+
+// JSON returns the summary with every key present and no list null.
+func (s *Summary) JSON() ([]byte, error) {
+	whole := *s
+	whole.Cluster.Nodes, whole.Specs = append([]string{}, s.Cluster.Nodes...), []Result{}
+	for _, r := range s.Specs {
+		r.Findings = append([]matrix.Finding{}, r.Findings...)
+		r.Warnings, r.Notes = append([]string{}, r.Warnings...), append([]string{}, r.Notes...)
+		whole.Specs = append(whole.Specs, r)
+	}
+	text, err := json.MarshalIndent(whole, "", "  ")
+	return append(text, '\n'), err
+}
+
+// Save judges the run as it stands, and replaces its JUnit and its JSON summary in dir.
+func (s *Summary) Save(dir string) error {
+	s.Judge()
+	summary, err := s.JSON()
+	if err != nil {
+		return err
+	}
+	junit, err := s.junit()
+	if err != nil {
+		return err
+	}
+	return output.Write(dir, output.File{Name: JUnitName, Content: junit}, output.File{Name: SummaryName, Content: summary})
+}
