@@ -1,0 +1,62 @@
+.DEFAULT_GOAL := help
+.DELETE_ON_ERROR:
+
+# The agent must be static to run in any image, and one setting for all keeps one build cache.
+export CGO_ENABLED := 0
+
+MODULE  := $(shell go list -m)
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
+LDFLAGS := -s -w -X $(MODULE)/internal/cli.version=$(VERSION)
+AGENT_ARCHITECTURES ?= amd64 arm64 ppc64le s390x
+
+# Tools are fetched once, outside the checkout and outside go.mod.
+TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/commatrix-tests/tools
+GOLANGCI_LINT_VERSION := 2.12.2
+GOTESTSUM_VERSION     := 1.13.0
+GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
+GOTESTSUM     := $(TOOLS)/gotestsum-$(GOTESTSUM_VERSION)/bin/gotestsum
+
+.PHONY: help build test unit demo lint clean
+
+help: ## Show this list
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+build: ## Build the programs and the Linux agents into bin/
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/commatrix-tests ./cmd/oc-commatrix ./cmd/commatrix-lab
+	ln -sf oc-commatrix bin/kubectl-commatrix
+	for arch in $(AGENT_ARCHITECTURES); do \
+		GOOS=linux GOARCH=$$arch go build -ldflags '-s -w' -o bin/commatrix-agent-linux-$$arch ./cmd/commatrix-agent || exit; \
+	done
+
+# One package at a time, since two labs would starve each other. Skipped tests are listed at the end, with their reasons.
+test: $(GOTESTSUM) ## Run all tests; those on the kernel and the lab need root
+	@if [ "$$(uname -s) $$(id -u)" = "Linux 0" ]; then go run ./cmd/commatrix-lab setup; \
+	else echo "Not root on Linux: the tests on the kernel and on the lab are left out, and listed at the end."; fi
+	$(GOTESTSUM) --format pkgname -- -count=1 -p=1 -timeout=40m ./...
+
+unit: $(GOTESTSUM) ## Run the tests that need no lab
+	$(GOTESTSUM) --format pkgname -- -short ./...
+
+demo: build ## Run the conformance suite on a new three-node lab, upgrade included; needs root
+	test/demo.sh
+
+lint: $(GOLANGCI_LINT) ## Vet and lint all code, and compile it for macOS and Windows
+	go vet ./...
+	$(GOLANGCI_LINT) run
+	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+	go mod tidy -diff
+	GOOS=darwin go build ./...
+	GOOS=windows go build -o /dev/null ./cmd/oc-commatrix
+
+clean: ## Delete bin/
+	rm -rf bin
+
+$(GOTESTSUM):
+	GOBIN=$(@D) go install gotest.tools/gotestsum@v$(GOTESTSUM_VERSION)
+
+$(GOLANGCI_LINT):
+	if command -v micromamba >/dev/null; then \
+		micromamba create -q -y -p $(dir $(@D)) --override-channels -c conda-forge golangci-lint=$(GOLANGCI_LINT_VERSION); \
+	else \
+		GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(GOLANGCI_LINT_VERSION); \
+	fi
