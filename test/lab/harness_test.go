@@ -14,6 +14,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/prereq"
 )
 
 var binDir string
@@ -60,12 +62,7 @@ func newCLI(t *testing.T) cli {
 // newLab is newCLI for tests that start nodes. The cache is warm, and the lab is taken down at the end.
 func newLab(t *testing.T) cli {
 	t.Helper()
-	if testing.Short() {
-		t.Skip("starts a real cluster, which -short leaves out")
-	}
-	if os.Geteuid() != 0 {
-		t.Skip("starts a real cluster, which needs root")
-	}
+	prereq.Lab(t)
 	c := newCLI(t)
 	c.must(t, "setup", "--version", "1.33.4")
 	t.Cleanup(func() {

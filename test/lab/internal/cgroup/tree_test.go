@@ -5,18 +5,17 @@ package cgroup
 import (
 	"context"
 	"crypto/rand"
-	"os"
 	"os/exec"
 	"slices"
 	"testing"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/prereq"
 )
 
 // kernelTree plans a tree on the real kernel.
 func kernelTree(t *testing.T) (tree Tree, name string) {
 	t.Helper()
-	if os.Geteuid() != 0 {
-		t.Skip("creates cgroups, which needs root")
-	}
+	prereq.Root(t, "creates cgroups")
 	name = "commatrix-lab-test-" + rand.Text()
 	tree, err := Plan(name)
 	if err != nil {

@@ -1,0 +1,59 @@
+// Package prereq lets a test say what it needs of the machine. Where that is lacking the test is skipped with the
+// reason or, if COMMATRIX_TEST_REQUIRE_ALL is set as it is in CI, fails.
+package prereq
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+const requireAll = "COMMATRIX_TEST_REQUIRE_ALL"
+
+// Root is for a test that makes namespaces or cgroups. does says what it does, as in "loads nftables rules".
+func Root(t testing.TB, does string) {
+	t.Helper()
+	if runtime.GOOS != "linux" || os.Geteuid() != 0 {
+		lacks(t, does+", which needs root on Linux")
+	}
+}
+
+// Lab is for a test that starts a cluster.
+func Lab(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("starts a real cluster, which -short leaves out")
+	}
+	Root(t, "starts a real cluster")
+}
+
+// Programs is for a test that runs programs of the machine.
+func Programs(t testing.TB, names ...string) {
+	t.Helper()
+	for _, name := range names {
+		if _, err := exec.LookPath(name); err != nil {
+			lacks(t, "needs "+name+", which is not on PATH")
+		}
+	}
+}
+
+// Shared returns a path in the reference data, which is other people's work and so lies beside the checkout.
+func Shared(t testing.TB, path ...string) string {
+	t.Helper()
+	_, self, _, _ := runtime.Caller(0)
+	full := filepath.Join(filepath.Dir(self), "..", "..", "..", "shared", filepath.Join(path...))
+	if _, err := os.Stat(full); err != nil {
+		lacks(t, "needs the reference data: "+err.Error())
+	}
+	return full
+}
+
+func lacks(t testing.TB, reason string) {
+	t.Helper()
+	if os.Getenv(requireAll) != "" {
+		t.Fatalf("%s, and %s is set", reason, requireAll)
+	}
+	t.Skip(reason)
+}
