@@ -4,8 +4,9 @@ package recorder
 const (
 	// Table is the firewall's table, in the inet family.
 	Table = "openshift_filter"
-	// TestPorts is the set of openings for tests alone.
-	TestPorts = "test_ports"
+	// TestPorts, followed by a protocol, is a set of openings for tests alone. One set for all protocols would need
+	// ranges in a concatenation, which some pairs of nft and kernel refuse.
+	TestPorts = "test_ports_"
 	// Size is how many records each set holds.
 	Size = 4096
 	// Timeout is how long a record outlives its last packet, as nft writes it.

@@ -40,7 +40,7 @@ func ForRun(rules, holder string, testPorts matrix.Matrix) string {
 		fmt.Sprintf("add chain inet %s %s%s", recorder.Table, wire.HolderPrefix, holder)}
 	for _, protocol := range []matrix.Protocol{matrix.TCP, matrix.UDP, matrix.SCTP} {
 		for _, ports := range testPorts.Ports(matrix.EveryGroup, protocol).Ranges() {
-			lines = append(lines, fmt.Sprintf("add element inet %s %s { %s . %s }",
+			lines = append(lines, fmt.Sprintf("add element inet %s %s%s { %s }",
 				recorder.Table, recorder.TestPorts, strings.ToLower(string(protocol)), ports))
 		}
 	}

@@ -56,13 +56,13 @@ func Render(m matrix.Matrix, group string, opts Options) (string, error) {
 	var text strings.Builder
 	err = rules.Execute(&text, struct {
 		Group, Table, TestPorts, LogRate, Timeout string
-		Accepts                                   []string
+		Accepts, WithPorts                        []string
 		Records                                   []recorder.Class
 		Size                                      int
 	}{
 		Group: strconv.QuoteToASCII(group), Table: Table, TestPorts: recorder.TestPorts,
 		LogRate: cmp.Or(opts.LogRate, DefaultLogRate), Timeout: recorder.Timeout,
-		Accepts: accepts, Records: recorder.Classes, Size: recorder.Size,
+		Accepts: accepts, WithPorts: []string{"tcp", "udp", "sctp"}, Records: recorder.Classes, Size: recorder.Size,
 	})
 	return text.String(), err
 }
