@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,6 +23,7 @@ import (
 )
 
 const (
+	startEntry   = "started"
 	verdictEntry = "verdict"
 	// gracePeriod is how long an interrupted spec gets to end, which includes ending the user's command.
 	gracePeriod = time.Minute
@@ -44,8 +46,9 @@ func Execute(ctx context.Context, run *gate.Run, server string, plan Plan, log i
 			register(ctx, run, spec)
 		}
 		ginkgo.ReportAfterEach(func(done ginkgo.SpecReport) {
-			if spec := byName[done.FullText()]; done.State != types.SpecStateSkipped || spec.Skip != "" {
-				record(resultOf(spec, done))
+			// The framework first has Ginkgo walk the specs without running them, and that reports each as passed.
+			if slices.ContainsFunc(done.ReportEntries, func(e types.ReportEntry) bool { return e.Name == startEntry }) {
+				record(resultOf(byName[done.FullText()], done))
 			}
 		})
 	})
@@ -74,6 +77,7 @@ func (judgedElsewhere) Fail() {}
 func register(ctx context.Context, run *gate.Run, spec Planned) {
 	// Taking a SpecContext makes Ginkgo wait for an interrupted spec. The same signal has ended ctx.
 	body := func(ginkgo.SpecContext) {
+		ginkgo.AddReportEntry(startEntry, ginkgo.ReportEntryVisibilityNever)
 		if spec.Skip != "" {
 			ginkgo.Skip(spec.Skip)
 		}
