@@ -9,6 +9,7 @@ import (
 	configv1 "github.com/openshift/api/config/v1"
 	operatorv1 "github.com/openshift/api/operator/v1"
 	corev1 "k8s.io/api/core/v1"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/cmdline"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
@@ -47,19 +48,31 @@ func (b *builder) profile() Profile {
 }
 
 func (b *builder) describeOpenShift(p *Profile) {
-	status := b.infrastructure.Status
-	if status.PlatformStatus != nil {
-		p.Platform = strings.ToLower(string(status.PlatformStatus.Type))
+	lacks := func(object, consequence string) { b.warnf("the cluster shows no %s, so %s", object, consequence) }
+	if b.infrastructure == nil {
+		lacks("Infrastructure", "its platform is not known")
+	} else {
+		status := b.infrastructure.Status
+		if status.PlatformStatus != nil {
+			p.Platform = strings.ToLower(string(status.PlatformStatus.Type))
+		}
+		p.Platform = cmp.Or(p.Platform, strings.ToLower(string(b.infrastructure.Spec.PlatformSpec.Type)), "none")
+		if status.ControlPlaneTopology == configv1.ExternalTopologyMode {
+			p.Topology = MultiNode // a hosted cluster's only node is a worker
+		}
 	}
-	p.Platform = cmp.Or(p.Platform, strings.ToLower(string(b.infrastructure.Spec.PlatformSpec.Type)), "none")
-	if status.ControlPlaneTopology == configv1.ExternalTopologyMode {
-		p.Topology = MultiNode // a hosted cluster's only node is a worker
-	}
-	if b.clusterVersion != nil {
+	if b.clusterVersion == nil {
+		lacks("ClusterVersion", "its release is taken to be the newest")
+	} else {
 		p.Release = b.clusterVersion.Status.Desired.Version
 	}
-	if b.network != nil {
+	if b.network == nil {
+		lacks("Network of "+configv1.GroupName, "its network plugin and node-port range are taken to be the default")
+	} else {
 		p.NetworkType = cmp.Or(b.network.Status.NetworkType, b.network.Spec.NetworkType)
+	}
+	if b.networkOperator == nil {
+		lacks("Network of "+operatorv1.GroupName, "IPsec is taken to be off")
 	}
 }
 
@@ -68,7 +81,7 @@ func (b *builder) distribution() Distribution {
 	switch {
 	case b.infrastructure != nil && strings.Contains(b.infrastructure.Status.APIServerURL, "//api.crc.testing"):
 		return CRC
-	case b.infrastructure != nil:
+	case b.infrastructure != nil, b.clusterVersion != nil, len(b.kept.Pools) > 0:
 		return OpenShift
 	case anyNode(func(n corev1.Node) bool { return n.Labels[corev1.LabelInstanceTypeStable] == "rhde" }):
 		return MicroShift
@@ -120,10 +133,11 @@ func (b *builder) nodePorts() matrix.PortRange {
 	if text == "" {
 		return defaultNodePorts
 	}
-	ports, err := matrix.ParsePortRange(text)
-	if err != nil {
-		b.warnf("the cluster's node-port range is taken to be %s: %v", defaultNodePorts, err)
+	// The API server's own parser, since it also takes "30000+2767" and a range that starts at 0.
+	ports, err := utilnet.ParsePortRange(text)
+	if err != nil || ports.Size == 0 || ports.Base+ports.Size <= 1 {
+		b.warnf("the cluster's node-port range is taken to be %s, since %q is not a range", defaultNodePorts, text)
 		return defaultNodePorts
 	}
-	return ports
+	return matrix.PortRange{Min: uint16(max(ports.Base, 1)), Max: uint16(ports.Base + ports.Size - 1)}
 }

@@ -36,7 +36,7 @@ func trimMeta(meta *metav1.ObjectMeta) metav1.ObjectMeta {
 		return !slices.ContainsFunc(keptAnnotations, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
 	})
 	return metav1.ObjectMeta{
-		Namespace: meta.Namespace, Name: meta.Name, UID: meta.UID,
+		Namespace: meta.Namespace, Name: meta.Name, GenerateName: meta.GenerateName, UID: meta.UID,
 		Labels: meta.Labels, Annotations: annotations, OwnerReferences: meta.OwnerReferences,
 	}
 }

@@ -1,0 +1,203 @@
+package cluster_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	configv1 "github.com/openshift/api/config/v1"
+	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	operatorv1 "github.com/openshift/api/operator/v1"
+	corev1 "k8s.io/api/core/v1"
+	discoveryv1 "k8s.io/api/discovery/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
+	"k8s.io/apimachinery/pkg/version"
+	"k8s.io/client-go/rest"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
+	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
+)
+
+const (
+	configAPI   = "/apis/config.openshift.io/v1/"
+	operatorAPI = "/apis/operator.openshift.io/v1/"
+	poolsPath   = "/apis/machineconfiguration.openshift.io/v1/machineconfigpools"
+	slicesPath  = "/apis/discovery.k8s.io/v1/endpointslices"
+	secondPage  = "/api/v1/pods#2"
+)
+
+// api is an API server's answers by path and, after "#", continue token. Like a real one, it says Forbidden to a path
+// for which the account has no role, whether that exists or not.
+type api map[string]http.HandlerFunc
+
+func (a api) read(ctx context.Context, t *testing.T) (*cluster.Snapshot, error) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		query := r.URL.Query()
+		if r.Method != http.MethodGet || query.Get("resourceVersion") != "" {
+			t.Errorf("%s %s is not a consistent read", r.Method, r.URL)
+		}
+		answer := a[strings.TrimSuffix(r.URL.Path+"#"+query.Get("continue"), "#")]
+		if answer == nil {
+			answer = refuse(http.StatusForbidden, metav1.StatusReasonForbidden)
+		}
+		answer(w, r)
+	}))
+	defer server.Close()
+	return cluster.Read(ctx, &rest.Config{Host: server.URL})
+}
+
+// Write errors are dropped below, since the client hangs up on all its requests when one fails.
+
+func asJSON[T any](code int, body T) http.HandlerFunc {
+	return func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", runtime.ContentTypeJSON)
+		w.WriteHeader(code)
+		_ = json.NewEncoder(w).Encode(body)
+	}
+}
+
+func refuse(code int, reason metav1.StatusReason) http.HandlerFunc {
+	return asJSON(code, metav1.Status{
+		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Status"},
+		Status:   metav1.StatusFailure, Code: int32(code), Reason: reason, Message: string(reason),
+	})
+}
+
+// page serves a list in protobuf, to a client that asks for that and for a limit.
+func page(list runtime.Object) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		if !strings.HasPrefix(r.Header.Get("Accept"), runtime.ContentTypeProtobuf) || !r.URL.Query().Has("limit") {
+			refuse(http.StatusNotAcceptable, metav1.StatusReasonNotAcceptable)(w, r)
+			return
+		}
+		w.Header().Set("Content-Type", runtime.ContentTypeProtobuf)
+		_ = protobuf.NewSerializer(nil, nil).Encode(list, w)
+	}
+}
+
+func groups(names ...string) http.HandlerFunc {
+	var list metav1.APIGroupList
+	for _, name := range names {
+		list.Groups = append(list.Groups, metav1.APIGroup{Name: name})
+	}
+	return asJSON(http.StatusOK, list)
+}
+
+func kubeadmAPI() api {
+	ours := hostPod(metav1.ObjectMeta{Name: "ours", Labels: ownership.Labels()})
+	return api{
+		"/version":      asJSON(http.StatusOK, version.Info{GitVersion: "v1.34.3"}),
+		"/apis":         groups("apps", discoveryv1.GroupName),
+		"/api/v1/nodes": page(&corev1.NodeList{Items: []corev1.Node{*node("b"), *node("a")}}),
+		"/api/v1/pods": page(&corev1.PodList{
+			ListMeta: metav1.ListMeta{Continue: "2"}, Items: []corev1.Pod{*hostPod(named("z")), *ours},
+		}),
+		secondPage:         page(&corev1.PodList{ListMeta: metav1.ListMeta{Continue: "3"}}),
+		"/api/v1/pods#3":   page(&corev1.PodList{Items: []corev1.Pod{*apiServer()}}),
+		"/api/v1/services": page(&corev1.ServiceList{Items: []corev1.Service{*nodePortService(named("s"))}}),
+		slicesPath: page(&discoveryv1.EndpointSliceList{
+			Items: []discoveryv1.EndpointSlice{{ObjectMeta: named("e")}},
+		}),
+	}
+}
+
+func openShiftAPI() api {
+	a := kubeadmAPI()
+	a["/apis"] = groups(configv1.GroupName, operatorv1.GroupName, mcfgv1.GroupName)
+	a[configAPI+"infrastructures/cluster"] = asJSON(http.StatusOK, infrastructure("AWS"))
+	a[configAPI+"clusterversions/version"] = asJSON(http.StatusOK, clusterVersion("4.20.1"))
+	a[configAPI+"networks/cluster"] = asJSON(http.StatusOK,
+		configv1.Network{Status: configv1.NetworkStatus{NetworkType: "OVNKubernetes"}})
+	a[operatorAPI+"networks/cluster"] = asJSON(http.StatusOK, networkOperator(&operatorv1.IPsecConfig{Mode: "Full"}))
+	a[poolsPath] = asJSON(http.StatusOK, mcfgv1.MachineConfigPoolList{Items: []mcfgv1.MachineConfigPool{*pool("p")}})
+	return a
+}
+
+func TestReadTakesEveryPageAndAsksForNoAbsentAPI(t *testing.T) {
+	s, err := kubeadmAPI().read(t.Context(), t)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const want = "node:a node:b pod:z pod:kube-systemkube-apiserver-a service:s slice:e"
+	if contents(s) != want || s.Profile.String() != "kubeadm 1.34.3, mno" || len(s.Warnings) > 0 {
+		t.Errorf("got %s: %s, %q", s.Profile, contents(s), s.Warnings)
+	}
+}
+
+func TestReadOpenShift(t *testing.T) {
+	s, err := openShiftAPI().read(t.Context(), t)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if p := s.Profile; p.String() != "openshift 4.20.1 on aws, mno" || p.NetworkType != "OVNKubernetes" || !p.IPsec ||
+		!strings.HasSuffix(contents(s), "pool:p") || len(s.Warnings) > 0 {
+		t.Errorf("got %#v: %s, %q", p, contents(s), s.Warnings)
+	}
+}
+
+func TestReadGoesOnWithoutAnObjectThatIsNotThere(t *testing.T) {
+	a := openShiftAPI()
+	a[poolsPath] = refuse(http.StatusNotFound, metav1.StatusReasonNotFound)
+	a[operatorAPI+"networks/cluster"] = a[poolsPath]
+	s, err := a.read(t.Context(), t)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(s.Pools) > 0 || len(s.Warnings) != 1 || !strings.Contains(s.Warnings[0], "IPsec is taken to be off") {
+		t.Errorf("got the pools %v and the warnings %q", s.Pools, s.Warnings)
+	}
+}
+
+// Part of a cluster would give a matrix that looks whole and closes ports.
+func TestReadFailsIfAnyRequestIsForbidden(t *testing.T) {
+	for path := range openShiftAPI() {
+		t.Run(path, func(t *testing.T) {
+			a := openShiftAPI()
+			delete(a, path)
+			resource, _, _ := strings.Cut(path[strings.LastIndex(path, "/")+1:], "#")
+			s, err := a.read(t.Context(), t)
+			if s != nil || !apierrors.IsForbidden(err) || !strings.Contains(err.Error(), resource) {
+				t.Errorf("got %v, want no snapshot and a Forbidden that names %s", err, resource)
+			}
+		})
+	}
+}
+
+func TestReadFailsOnOtherBadAnswers(t *testing.T) {
+	for name, c := range map[string]struct {
+		path   string
+		answer http.HandlerFunc
+		want   string
+	}{
+		"an expired page": {secondPage, refuse(http.StatusGone, metav1.StatusReasonExpired), "listing pods"},
+		"no slices API":   {slicesPath, refuse(http.StatusNotFound, metav1.StatusReasonNotFound), "listing endpointslices"},
+		"a server error":  {poolsPath, refuse(http.StatusInternalServerError, ""), "reading " + poolsPath},
+		"not an object":   {"/apis", asJSON(http.StatusOK, "please log in"), "reading /apis"},
+	} {
+		a := openShiftAPI()
+		a[c.path] = c.answer
+		if s, err := a.read(t.Context(), t); s != nil || err == nil || !strings.HasPrefix(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", name, err, c.want)
+		}
+	}
+}
+
+func TestReadEndsWithItsContext(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	a := kubeadmAPI()
+	a[secondPage] = func(_ http.ResponseWriter, r *http.Request) {
+		cancel()
+		<-r.Context().Done()
+	}
+	if s, err := a.read(ctx, t); s != nil || !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+}
