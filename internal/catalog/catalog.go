@@ -60,6 +60,8 @@ type Condition struct {
 	Roles []string `json:"roles"`
 	// Workload, a pattern for "namespace/name", limits the entry to wherever a host-network pod of that name counts.
 	Workload string `json:"workload"`
+	// Service, a pattern for "namespace/name", limits an unreachable entry to that Service's endpoints on nodes.
+	Service string `json:"service"`
 }
 
 // Ports is a flow written as "tcp/22".
@@ -102,11 +104,21 @@ func (c Condition) HoldsOn(p cluster.Profile) bool {
 
 // HoldsForRoles reports whether a node with these roles is meant.
 func (c Condition) HoldsForRoles(roles []string) bool {
-	return len(c.Roles) == 0 || slices.ContainsFunc(roles, func(role string) bool { return slices.Contains(c.Roles, role) })
+	meant := func(role string) bool { return slices.Contains(c.Roles, role) }
+	return len(c.Roles) == 0 || slices.ContainsFunc(roles, meant)
 }
 
-// HoldsForWorkload reports whether this workload is meant.
+// HoldsForWorkload reports whether the condition names this workload.
 func (c Condition) HoldsForWorkload(namespace, name string) bool {
-	matched, err := path.Match(c.Workload, namespace+"/"+name)
+	return matches(c.Workload, namespace, name)
+}
+
+// HoldsForService reports whether the condition names this Service.
+func (c Condition) HoldsForService(namespace, name string) bool {
+	return matches(c.Service, namespace, name)
+}
+
+func matches(pattern, namespace, name string) bool {
+	matched, err := path.Match(pattern, namespace+"/"+name)
 	return matched && err == nil
 }

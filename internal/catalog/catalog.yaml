@@ -115,7 +115,7 @@ unreachable:
   - name: kubelet
     why: the kubelet no longer serves cAdvisor or its read-only port, though monitoring Services still list them
     ports: [tcp/4194, tcp/10255]
-    when: {workload: kube-system/*kubelet}
+    when: {service: kube-system/*kubelet}
   - name: ovnkube-node
     why: a script binds these metrics ports to loopback, behind a proxy
     ports: [tcp/29103, tcp/29105]

@@ -14,25 +14,29 @@ type Flag struct {
 // Flags is the flags of a command, in order.
 type Flags []Flag
 
-// Parse reads "--name=value" and "--name value". It does not run or expand anything, and passes over the comment
-// lines of a script.
+// Parse reads "--name=value" and "--name value". It does not run or expand anything, and passes over the comments
+// of a script.
 func Parse(command, args []string) Flags {
 	var words []string
 	for _, arg := range slices.Concat(command, args) {
 		for line := range strings.Lines(arg) {
-			if !strings.HasPrefix(strings.TrimSpace(line), "#") {
-				words = append(words, strings.Fields(line)...)
+			for word := range strings.FieldsSeq(line) {
+				if strings.HasPrefix(word, "#") {
+					break
+				}
+				if word != `\` {
+					words = append(words, unquote(word))
+				}
 			}
 		}
 	}
-	words = slices.DeleteFunc(words, func(word string) bool { return word == `\` })
 
 	var flags Flags
 	for i, word := range words {
-		if word = unquote(word); !strings.HasPrefix(word, "-") {
+		name, value, joined := strings.Cut(strings.TrimLeft(word, "-"), "=")
+		if !strings.HasPrefix(word, "-") || name == "" {
 			continue
 		}
-		name, value, joined := strings.Cut(strings.TrimLeft(word, "-"), "=")
 		if !joined && i+1 < len(words) && !strings.HasPrefix(words[i+1], "-") {
 			value = words[i+1]
 		}

@@ -50,7 +50,7 @@ func (k claimKey) flow(group string) matrix.Flow {
 // settle turns the claims into the result's matrices.
 func (d *deriver) settle(listeners map[string][]Listener) {
 	empty := sets.New[string]()
-	for _, n := range d.nodes[len(d.snapshot.Nodes):] {
+	for _, n := range d.imaginedNodes() {
 		empty.Insert(n.group)
 	}
 	var open, standby, leftOut []matrix.Flow

@@ -53,7 +53,7 @@ func Derive(snapshot *cluster.Snapshot, opts Options) (*Result, error) {
 		snapshot: snapshot,
 		claims:   map[claimKey]*claim{},
 		placed:   map[placementKey][]string{},
-		optional: map[podPort]bool{},
+		optional: map[workloadPort]bool{},
 		result:   Result{HostServices: map[string][]matrix.Flow{}, Warnings: slices.Clone(snapshot.Warnings)},
 	}
 	if err := d.groupNodes(opts.CustomGroups); err != nil {
@@ -82,8 +82,8 @@ type deriver struct {
 	podByName  map[string]*pod
 	// placed remembers the groups that each set of scheduling constraints fits.
 	placed map[placementKey][]string
-	// optional holds the pods' ports that only optional EndpointSlices name.
-	optional map[podPort]bool
+	// optional holds the ports that only optional EndpointSlices name.
+	optional map[workloadPort]bool
 	claims   map[claimKey]*claim
 	result   Result
 }

@@ -2,22 +2,25 @@ package derive
 
 import (
 	"net/netip"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/utils/ptr"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/catalog"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
 // fromEndpointSlices claims the ports of every endpoint, ready or not, that is a host-network pod or a node.
 func (d *deriver) fromEndpointSlices() {
-	nodeAt := map[netip.Addr]*node{}
+	// Nodes can share an address: a virtual one, or the one of a private network on each.
+	nodesAt := map[string][]*node{}
 	for _, n := range d.nodes {
 		for _, address := range n.Status.Addresses {
-			if ip, err := netip.ParseAddr(address.Address); err == nil {
-				nodeAt[ip] = n
+			if key := canonical(address.Address); !slices.Contains(nodesAt[key], n) {
+				nodesAt[key] = append(nodesAt[key], n)
 			}
 		}
 	}
@@ -28,13 +31,26 @@ func (d *deriver) fromEndpointSlices() {
 				d.fromPodEndpoint(slice, p)
 				continue
 			}
+			// Its address may be on an interface that the node does not report.
+			if ref := endpoint.TargetRef; ref != nil && ref.Kind == "Node" && d.nodeByName[ref.Name] != nil {
+				d.fromNodeEndpoint(slice, d.nodeByName[ref.Name])
+				continue
+			}
 			for _, address := range endpoint.Addresses {
-				if ip, err := netip.ParseAddr(address); err == nil && nodeAt[ip] != nil {
-					d.fromNodeEndpoint(slice, nodeAt[ip])
+				if nodes := nodesAt[canonical(address)]; len(nodes) > 0 {
+					d.fromNodeEndpoint(slice, nodes...)
 				}
 			}
 		}
 	}
+}
+
+// canonical returns one spelling of an IP address or a host name.
+func canonical(address string) string {
+	if ip, err := netip.ParseAddr(address); err == nil {
+		return ip.Unmap().String()
+	}
+	return strings.ToLower(strings.TrimSuffix(address, "."))
 }
 
 func (d *deriver) podBehind(slice *discoveryv1.EndpointSlice, endpoint discoveryv1.Endpoint) *pod {
@@ -59,19 +75,24 @@ func (d *deriver) fromPodEndpoint(slice *discoveryv1.EndpointSlice, p *pod) {
 		d.claim(key, p.Spec.NodeName, d.groupsOf(p)...)
 
 		// The pod's own declaration would otherwise make every optional port required.
-		port := podPort{p, key.protocol, key.ports}
+		port := workloadPort{p.String(), key.protocol, key.ports}
 		soFar, seen := d.optional[port]
 		d.optional[port] = key.reason.Optional && (soFar || !seen)
 	}
 }
 
-func (d *deriver) fromNodeEndpoint(slice *discoveryv1.EndpointSlice, n *node) {
+// fromNodeEndpoint claims a slice's ports on all the nodes that one of its endpoints may mean.
+func (d *deriver) fromNodeEndpoint(slice *discoveryv1.EndpointSlice, nodes ...*node) {
 	for _, key := range d.sliceKeys(slice) {
 		owner := key.reason.Owner
-		key.unreachable = d.knownUnreachable(owner.Namespace, owner.Service, key)
-		d.claim(key, n.Name, n.group)
-		if owner.Namespace == "default" && owner.Service == "kubernetes" {
-			d.expect(key, n)
+		key.unreachable = d.knownUnreachable(key, func(c catalog.Condition) bool {
+			return c.HoldsForService(owner.Namespace, owner.Service)
+		})
+		for _, n := range nodes {
+			d.claim(key, n.Name, n.group)
+		}
+		if owner.Namespace == "default" && owner.Service == "kubernetes" && len(nodes) == 1 {
+			d.expect(key, nodes[0])
 		}
 	}
 }

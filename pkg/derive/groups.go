@@ -66,6 +66,9 @@ func (d *deriver) groupNodes(custom []CustomGroup) error {
 		if !groupName.MatchString(group.Name) {
 			return fmt.Errorf("custom group %q: a name has only lower-case letters, digits, '.', '_' and '-'", group.Name)
 		}
+		if group.Selector == nil {
+			return fmt.Errorf("custom group %s has no selector", group.Name)
+		}
 		matches := func(n corev1.Node) bool { return group.Selector.Matches(labels.Set(n.Labels)) }
 		if !slices.ContainsFunc(d.snapshot.Nodes, matches) {
 			return fmt.Errorf("custom group %s: no node matches %q", group.Name, group.Selector)
@@ -117,7 +120,8 @@ func (d *deriver) ownGroupOf(n *node) string {
 	if match := renderedConfig.FindStringSubmatch(n.Annotations[currentConfigKey]); match != nil {
 		rendered = match[1]
 	}
-	for _, name := range []string{rendered, foremost(d.poolsSelecting(n)), n.Labels[hostedNodePoolKey], foremost(n.roles)} {
+	candidates := []string{rendered, foremost(d.poolsSelecting(n)), n.Labels[hostedNodePoolKey], foremost(n.roles)}
+	for _, name := range candidates {
 		if name = strings.ToLower(name); groupName.MatchString(name) {
 			return name
 		} else if name != "" {
@@ -138,27 +142,6 @@ func (d *deriver) poolsSelecting(n *node) []string {
 		}
 	}
 	return names
-}
-
-// imagineEmptyPools adds a node with the labels that each empty pool asks for, so that the pool's first real node
-// finds rules that let it join.
-func (d *deriver) imagineEmptyPools() {
-	for _, pool := range d.snapshot.Pools {
-		if !groupName.MatchString(pool.Name) || slices.ContainsFunc(d.nodes, func(n *node) bool { return n.group == pool.Name }) {
-			continue
-		}
-		nodeLabels := map[string]string{corev1.LabelOSStable: "linux", rolePrefix + pool.Name: ""}
-		if pool.Name != master {
-			nodeLabels[rolePrefix+worker] = ""
-		}
-		if pool.NodeSelector != nil {
-			maps.Copy(nodeLabels, pool.NodeSelector.MatchLabels)
-		}
-		d.nodes = append(d.nodes, &node{
-			Node:  &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: nodeLabels}},
-			group: pool.Name, roles: rolesOf(nodeLabels), imagined: true,
-		})
-	}
 }
 
 func rolesOf(nodeLabels map[string]string) []string {

@@ -1,6 +1,7 @@
 package derive
 
 import (
+	"math"
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
@@ -18,30 +19,40 @@ func (d *deriver) fromCatalog() {
 		d.warnf("the catalog knows only the usual host services of this distribution (%s): check the nodes' sockets "+
 			"before applying rules", profile.Distribution)
 	}
+	if profile.NetworkType != "" && profile.NetworkType != "OVNKubernetes" {
+		d.warnf("the catalog may not know the tunnels of the network plugin %s: check the nodes' sockets before "+
+			"applying rules", profile.NetworkType)
+	}
+	// An empty pool's first node is the cluster's second, at least.
+	grown := profile
+	grown.Topology = cluster.MultiNode
 	for _, entry := range catalog.Get().Services {
-		switch {
-		case !entry.When.HoldsOn(profile):
-		case entry.When.Workload != "":
-			d.fromWorkloadEntry(entry)
-		default:
-			d.fromNodeEntry(entry)
+		if entry.When.Workload != "" {
+			if entry.When.HoldsOn(profile) {
+				d.fromWorkloadEntry(entry)
+			}
+			continue
+		}
+		for _, n := range d.nodes {
+			holds := entry.When.HoldsOn(profile)
+			if n.imagined {
+				holds = entry.When.HoldsOn(grown)
+			}
+			if holds && entry.When.HoldsForRoles(n.roles) {
+				d.fromNodeEntry(entry, n)
+			}
 		}
 	}
 }
 
-func (d *deriver) fromNodeEntry(entry catalog.Entry) {
-	for _, n := range d.nodes {
-		if !entry.When.HoldsForRoles(n.roles) {
-			continue
+func (d *deriver) fromNodeEntry(entry catalog.Entry, n *node) {
+	for _, key := range entryKeys(entry) {
+		if port := n.Status.DaemonEndpoints.KubeletEndpoint.Port; entry.KubeletPort && port > 0 && port <= math.MaxUint16 {
+			key.ports = matrix.Port(uint16(port))
 		}
-		for _, key := range entryKeys(entry) {
-			if port := n.Status.DaemonEndpoints.KubeletEndpoint.Port; entry.KubeletPort && port > 0 {
-				key.ports = matrix.Port(uint16(port))
-			}
-			d.claim(key, n.Name, n.group)
-			if !entry.Unseen {
-				d.expect(key, n)
-			}
+		d.claim(key, n.Name, n.group)
+		if !entry.Unseen {
+			d.expect(key, n)
 		}
 	}
 }

@@ -24,18 +24,17 @@ func (d *deriver) groupsOf(p *pod) []string {
 		groups = append(groups, n.group)
 	}
 	switch {
-	case len(groups) == 0:
-		groups = d.schedulable(p, p.Pod, d.nodes)
-		if len(groups) == 0 {
-			d.warnf("%s runs on no known node and fits none, so its ports are in no group", p)
-		}
-	case p.kind == daemonSet:
-		empty := d.nodes[len(d.snapshot.Nodes):]
-		if len(empty) > 0 {
-			groups = append(groups, d.schedulable(p, unpinned(p.Pod), empty)...)
-		}
-	case p.kind != staticPod && p.kind != barePod:
+	case p.Spec.NodeName == "", p.kind != daemonSet && p.kind != staticPod && p.kind != barePod:
 		groups = append(groups, d.schedulable(p, p.Pod, d.nodes)...)
+	case p.kind == daemonSet && len(d.imaginedNodes()) > 0:
+		groups = append(groups, d.schedulable(p, unpinned(p.Pod), d.imaginedNodes())...)
+	}
+	switch {
+	case p.Spec.NodeName != "" && d.nodeByName[p.Spec.NodeName] == nil:
+		d.warnf("%s runs on %s, which is not a known node, so its ports may be missing from that node's group",
+			p, p.Spec.NodeName)
+	case len(groups) == 0:
+		d.warnf("%s runs on no node and fits none, so its ports are in no group", p)
 	}
 	return groups
 }
@@ -64,7 +63,8 @@ func (d *deriver) schedulable(p *pod, constraints *corev1.Pod, candidates []*nod
 			d.warnf("%s has a node affinity that cannot be read, so it is taken to fit any node: %v", p, err)
 			fits = true
 		}
-		_, repelled := scheduling.FindMatchingUntoleratedTaint(logr.Discard(), n.Spec.Taints, spec.Tolerations, lasting, true)
+		_, repelled := scheduling.FindMatchingUntoleratedTaint(
+			logr.Discard(), n.Spec.Taints, spec.Tolerations, lasting, true)
 		if fits && !repelled {
 			groups = append(groups, n.group)
 		}

@@ -10,9 +10,9 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-// podPort is a port of one pod.
-type podPort struct {
-	pod      *pod
+// workloadPort is a port of all the replicas of a workload.
+type workloadPort struct {
+	workload string
 	protocol matrix.Protocol
 	port     matrix.PortRange
 }
@@ -42,7 +42,7 @@ func (d *deriver) fromContainerPort(p *pod, container string, declared corev1.Co
 	}
 	key.reason = matrix.Reason{
 		Owner: p.owner(container), Evidence: matrix.FromPod, Path: path, Detail: what + p.String(),
-		Optional: d.optional[podPort{p, key.protocol, key.ports}],
+		Optional: d.optional[workloadPort{p.String(), key.protocol, key.ports}],
 	}
 	if p.Spec.HostNetwork {
 		key.unreachable = d.whyUnreachable(p, container, key)

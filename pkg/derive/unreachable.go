@@ -23,75 +23,119 @@ var (
 		`(^|[-._])(listen|bind)([-._]|$)|^(health|healthz|health-probe|metrics|pprof)-addr(ess)?$|^http-endpoint$`)
 	// clientFlag matches flags that have such a word in them and still name somebody else's address.
 	clientFlag = regexp.MustCompile(`upstream|advertise|target|remote|connect|ldap`)
+	// mention matches a number, with the address or "localhost" that stands before it and a colon, if one does.
+	mention = regexp.MustCompile(`(?:(localhost|\d+\.\d+\.\d+\.\d+|\[[0-9a-fA-F:.]+\]):)?(\d+)`)
 )
 
-// whyUnreachable returns why a port of a host-network pod takes no traffic from outside its node, or "". Leaving out
-// a port that is needed is an outage, so any doubt gives "".
-func (d *deriver) whyUnreachable(p *pod, container string, key claimKey) string {
-	var why string
-	for _, c := range p.containers {
-		onLoopback, elsewhere := bindingsOf(c, key)
-		if elsewhere {
-			return ""
-		}
-		if c.Name == container {
-			why = onLoopback
-		}
-	}
-	return cmp.Or(why, d.knownUnreachable(p.Namespace, p.workload, key))
+// binding is what a container's spec says about where one port listens.
+type binding struct {
+	// onLoopback says what puts the port on loopback, if anything does.
+	onLoopback string
+	// elsewhere is set when something puts it on another address, and doubtful when something may.
+	elsewhere, doubtful bool
 }
 
-func (d *deriver) knownUnreachable(namespace, name string, key claimKey) string {
+// whyUnreachable returns why a port of a host-network pod takes no traffic from outside its node, or "". Leaving out
+// a port that is needed is an outage, so any doubt, in any of the pod's containers, gives "" unless the catalog knows.
+func (d *deriver) whyUnreachable(p *pod, container string, key claimKey) string {
+	var why string
+	doubtful := false
+	for _, c := range p.containers {
+		b := bindingOf(c, key)
+		if b.elsewhere {
+			return ""
+		}
+		if doubtful = doubtful || b.doubtful; c.Name == container {
+			why = b.onLoopback
+		}
+	}
+	if why != "" && !doubtful {
+		return why
+	}
+	return d.knownUnreachable(key, func(c catalog.Condition) bool { return c.HoldsForWorkload(p.Namespace, p.workload) })
+}
+
+func (d *deriver) knownUnreachable(key claimKey, meant func(catalog.Condition) bool) string {
 	for _, entry := range catalog.Get().Unreachable {
 		lists := func(p catalog.Ports) bool { return p.Protocol == key.protocol && p.Ports.Contains(key.ports) }
-		if slices.ContainsFunc(entry.Ports, lists) &&
-			entry.When.HoldsOn(d.snapshot.Profile) && entry.When.HoldsForWorkload(namespace, name) {
+		if slices.ContainsFunc(entry.Ports, lists) && entry.When.HoldsOn(d.snapshot.Profile) && meant(entry.When) {
 			return entry.Why
 		}
 	}
 	return ""
 }
 
-// bindingsOf returns what puts a container's port on loopback, and whether anything may put it elsewhere.
-func bindingsOf(c corev1.Container, key claimKey) (onLoopback string, elsewhere bool) {
-	bind := func(host, why string) {
-		if isLoopback(host) {
-			onLoopback = why
-		} else {
-			elsewhere = true
-		}
-	}
+func bindingOf(c corev1.Container, key claimKey) binding {
+	var b binding
 	for _, declared := range c.Ports {
 		if key.is(declared) && declared.HostIP != "" {
-			bind(declared.HostIP, "its hostIP is "+declared.HostIP)
+			b.bind(declared.HostIP, "its hostIP is "+declared.HostIP)
 		}
 	}
 	// A flag does not say which protocol it means, and one number may serve TCP on loopback and UDP widely.
-	if key.protocol != matrix.TCP {
-		return onLoopback, elsewhere
+	if key.protocol == matrix.TCP {
+		b.readCommand(c, key.ports.String())
 	}
+	return b
+}
 
-	port := key.ports.String()
+func (b *binding) bind(host, why string) {
+	if isLoopback(host) {
+		b.onLoopback = why
+	} else {
+		b.elsewhere = true
+	}
+}
+
+func (b *binding) readCommand(c corev1.Container, port string) {
 	flags := cmdline.Parse(c.Command, c.Args)
 	securePort := cmp.Or(flags.Value("secure-port"), strconv.Itoa(int(catalog.Get().SecurePorts[c.Name])))
+	unexplained := mentionsOffLoopback(slices.Concat(c.Command, c.Args), port)
+	if flags.Value("secure-port") == port && isLoopback(flags.Value("bind-address")) {
+		unexplained--
+	}
+	b.doubtful = unexplained > 0
+
 	for _, flag := range flags {
-		why := "it is started with --" + flag.Name + "=" + flag.Value
 		listens := listenFlag.MatchString(flag.Name) && !clientFlag.MatchString(flag.Name)
 		for address := range strings.SplitSeq(flag.Value, ",") {
 			host, boundPort := splitAddress(address)
 			switch {
-			case flag.Name == "bind-address" && boundPort == "" && securePort == port,
-				listens && boundPort == port:
-				bind(host, why)
-			case flag.Name != "secure-port" && address == port,
-				boundPort == port && isWildcard(host),
-				listens && strings.Contains(cmp.Or(boundPort, host), "$") && !isLoopback(host):
-				// Another flag names the port, or listens on one that only the running container knows.
-				elsewhere = true
+			case flag.Name == "bind-address" && boundPort == "" && securePort == port, listens && boundPort == port:
+				b.bind(host, "it is started with --"+flag.Name+"="+flag.Value)
+			case boundPort == port && isWildcard(host):
+				b.elsewhere = true
+			case listens && !isLoopback(host) && mayBeAnyPort(flag.Name, host, boundPort, securePort):
+				b.doubtful = true
 			}
 		}
 	}
-	return onLoopback, elsewhere
+}
+
+// mayBeAnyPort reports whether a listen flag leaves its port to a variable, or to the program's default.
+func mayBeAnyPort(flag, host, port, securePort string) bool {
+	if port != "" {
+		return strings.Contains(port, "$")
+	}
+	if _, err := netip.ParseAddr(host); err != nil && !strings.Contains(host, "$") {
+		return false // a switch or a number, as in --bind-address-hard-fail=true
+	}
+	// Where the secure port is known, --bind-address speaks of that one.
+	return flag != "bind-address" || securePort == "0" || strings.Contains(securePort, "$")
+}
+
+// mentionsOffLoopback counts how often a command has a port's number without a loopback host before it. That catches
+// the ways to listen that no list of flags can: a second value, a short flag, a positional argument.
+func mentionsOffLoopback(command []string, port string) int {
+	count := 0
+	for _, arg := range command {
+		for _, match := range mention.FindAllStringSubmatch(arg, -1) {
+			if match[2] == port && !isLoopback(strings.Trim(match[1], "[]")) {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 // splitAddress splits "host", "host:port" or a URL.

@@ -68,6 +68,8 @@ func workloadOf(p *corev1.Pod) (kind, name string) {
 	switch {
 	case mirrored || owner != nil && owner.Kind == "Node":
 		return staticPod, strings.TrimSuffix(p.Name, "-"+p.Spec.NodeName)
+	case owner == nil && p.GenerateName != "":
+		return barePod, strings.TrimSuffix(p.GenerateName, "-")
 	case owner == nil:
 		return barePod, strings.TrimSuffix(p.Name, "-"+p.Spec.NodeName)
 	case owner.Kind == "ReplicaSet" && hash != "":

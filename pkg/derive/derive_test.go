@@ -1,0 +1,119 @@
+package derive_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	configv1 "github.com/openshift/api/config/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"pgregory.net/rapid"
+
+	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
+	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+func derived(t rapid.TB, opts derive.Options, all ...runtime.Object) *derive.Result {
+	t.Helper()
+	result, err := derive.Derive(cluster.FromObjects(all...), opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result
+}
+
+func onUsualNodes(t *testing.T, more ...runtime.Object) *derive.Result {
+	t.Helper()
+	return derived(t, derive.Options{}, append(usualNodes(), more...)...)
+}
+
+// rows lists flows as "group:tcp/22", with a "?" after an optional one.
+func rows(flows ...matrix.Flow) string {
+	var all []string
+	for _, flow := range flows {
+		row := flow.Group + ":" + flow.String()
+		if flow.Optional() {
+			row += "?"
+		}
+		all = append(all, row)
+	}
+	return strings.Join(all, " ")
+}
+
+// declared leaves out the catalog's flows and the node-port range, which every cluster has.
+func declared(m matrix.Matrix) []matrix.Flow {
+	return slices.DeleteFunc(m.Flows(), func(f matrix.Flow) bool {
+		best := f.Reasons[0].Evidence
+		return best == matrix.FromCatalog || best == matrix.FromService && f.Group == matrix.EveryGroup
+	})
+}
+
+func wantRows(t *testing.T, what string, got []matrix.Flow, want string) {
+	t.Helper()
+	if rows(got...) != want {
+		t.Errorf("%s:\n got %s\nwant %s", what, rows(got...), want)
+	}
+}
+
+// wantWarning wants a warning with this text or, for "", none. The note on an unknown distribution does not count.
+func wantWarning(t *testing.T, result *derive.Result, want string) {
+	t.Helper()
+	got := strings.Join(slices.DeleteFunc(slices.Clone(result.Warnings), func(w string) bool {
+		return strings.Contains(w, "distribution (kubernetes)")
+	}), "\n")
+	if !strings.Contains(got, want) || want == "" && got != "" {
+		t.Errorf("got the warnings %q, want %q", got, want)
+	}
+}
+
+// scenarios holds, by name, objects to add to usualNodes, with the rows and the warning that they must give.
+type scenarios map[string]struct {
+	objects       objects
+	rows, warning string
+}
+
+func (all scenarios) run(t *testing.T) {
+	for name, s := range all {
+		t.Run(name, func(t *testing.T) {
+			result := onUsualNodes(t, s.objects...)
+			wantRows(t, "matrix", declared(result.Matrix), s.rows)
+			wantWarning(t, result, s.warning)
+		})
+	}
+}
+
+func TestAClusterWithoutNodesIsAnError(t *testing.T) {
+	if _, err := derive.Derive(cluster.FromObjects(pod("w1")), derive.Options{}); err == nil {
+		t.Error("got a matrix")
+	}
+}
+
+func TestTheSnapshotsWarningsArePassedOn(t *testing.T) {
+	wantWarning(t, onUsualNodes(t, &configv1.Infrastructure{}), "no ClusterVersion")
+}
+
+func TestTheOrderOfObjectsDoesNotMatterAndTheyAreNotChanged(t *testing.T) {
+	all := slices.Concat(usualNodes(), kubeadm134("m"), objects{
+		pool("spare"), pool("worker"), with(node("twin", "infra"), at(workerIP)),
+		pod("w1", movable), pod("w2", movable, selects(role+"worker", "")), pod("e", ofDaemonSet("e")), pod("gone"),
+		with(slice("a", 9000, target("Pod", "app-w1")), optional("")), slice("b", 9000, target("Pod", "app-w1")),
+		slice("c", 9001, address(workerIP), address(masterIP)), slice("d", 0, address(masterIP)),
+	})
+	opts := derive.Options{Listeners: map[string][]derive.Listener{"w1": {loopback(9000)}, "w2": {wide(9000)}}}
+	before := make(objects, len(all))
+	for i, object := range all {
+		before[i] = object.DeepCopyObject()
+	}
+	want := derived(t, opts, all...)
+	rapid.Check(t, func(t *rapid.T) {
+		got := derived(t, opts, rapid.Permutation(all).Draw(t, "objects")...)
+		if diff := cmp.Diff(want, got, cmp.AllowUnexported(matrix.Matrix{})); diff != "" {
+			t.Fatal(diff)
+		}
+	})
+	if diff := cmp.Diff(before, all); diff != "" {
+		t.Error(diff)
+	}
+}

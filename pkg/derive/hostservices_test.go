@@ -1,0 +1,142 @@
+package derive_test
+
+import (
+	"strings"
+	"testing"
+
+	operatorv1 "github.com/openshift/api/operator/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// kubeadm133 is a control plane that declares no ports.
+func kubeadm133(nodeName string) objects {
+	marked := func(p *corev1.Pod) { p.Annotations = map[string]string{"kubeadm.kubernetes.io/etcd.urls": "x"} }
+	return objects{
+		static(nodeName, "kube-system", "etcd", marked, runs(
+			"--advertise-client-urls=https://192.0.2.1:2379", "--initial-advertise-peer-urls=https://192.0.2.1:2380",
+			"--listen-client-urls=https://127.0.0.1:2379,https://192.0.2.1:2379",
+			"--listen-metrics-urls=http://127.0.0.1:2381", "--listen-peer-urls=https://192.0.2.1:2380")),
+		static(nodeName, "kube-system", "kube-apiserver",
+			runs("--etcd-servers=https://127.0.0.1:2379", "--secure-port=6443")),
+		static(nodeName, "kube-system", "kube-controller-manager", runs("--bind-address=127.0.0.1")),
+		static(nodeName, "kube-system", "kube-scheduler", runs("--bind-address=127.0.0.1")),
+	}
+}
+
+// kubeadm134 also declares the ports of its probes.
+func kubeadm134(nodeName string) objects {
+	all := kubeadm133(nodeName)
+	for i, port := range []int32{2381, 6443, 10257, 10259} {
+		with(all[i].(*corev1.Pod), declares(tcp(port)))
+	}
+	return all
+}
+
+func TestKubeadm(t *testing.T) {
+	const required = "master:tcp/2379 master:tcp/2380 master:tcp/6443 master:tcp/10250 master:tcp/10256"
+	for release, c := range map[string]struct {
+		controlPlane objects
+		leftOut      string
+	}{
+		"1.33": {kubeadm133("m"), "master:tcp/10257 master:tcp/10259"},
+		"1.34": {kubeadm134("m"), "master:tcp/2381 master:tcp/10257 master:tcp/10259"},
+	} {
+		t.Run(release, func(t *testing.T) {
+			result := derived(t, derive.Options{}, append(c.controlPlane, node("m", "control-plane"), node("w"),
+				static("m", "kube-system", "kube-proxy"), static("w", "kube-system", "kube-proxy"))...)
+			wantRows(t, "matrix", result.Matrix.Flows(), "master:tcp/22? "+required+" master:udp/68? "+
+				"worker:tcp/22? worker:tcp/10250 worker:tcp/10256 worker:udp/68? :tcp/30000-32767? :udp/30000-32767?")
+			wantRows(t, "left out", result.LeftOut.Flows(), c.leftOut)
+			wantRows(t, "host services of m", result.HostServices["m"], required)
+			wantRows(t, "host services of w", result.HostServices["w"], "worker:tcp/10250 worker:tcp/10256")
+			wantWarning(t, result, "")
+		})
+	}
+}
+
+func TestCatalogConditions(t *testing.T) {
+	type nodeEdit = func(*corev1.Node)
+	m := func(edits ...nodeEdit) *corev1.Node { return with(node("m", "master"), edits...) }
+	kind := func(n *corev1.Node) { n.Spec.ProviderID = "kind://docker/kind/m" }
+	kubelet := func(port int32) nodeEdit {
+		return func(n *corev1.Node) { n.Status.DaemonEndpoints.KubeletEndpoint.Port = port }
+	}
+	system := func(name string, edits ...podEdit) objects {
+		return objects{m(), static("m", "kube-system", name, edits...)}
+	}
+	infra := func(release, name string) objects {
+		return openShift(release, "", m(), static("m", "openshift-kni-infra", name))
+	}
+	var ipsec operatorv1.Network
+	ipsec.Spec.DefaultNetwork.OVNKubernetesConfig = &operatorv1.OVNKubernetesConfig{IPsecConfig: &operatorv1.IPsecConfig{}}
+	movedAndLocal := runs("--secure-port=11259", "--bind-address=::1")
+	published := declares(corev1.ContainerPort{HostPort: 1})
+
+	for name, c := range map[string]struct {
+		objects objects
+		// open and closed are flows of the group master.
+		open, closed string
+	}{
+		"IPv4":                {objects{m(at(masterIP))}, "tcp/22 udp/68", "udp/546 tcp/111 tcp/6443"},
+		"IPv6":                {objects{m(at("2001:db8::1"))}, "udp/546", ""},
+		"kind":                {objects{m(kind)}, "tcp/10250", "tcp/22 udp/68"},
+		"a moved kubelet":     {objects{m(kubelet(11250))}, "tcp/11250", "tcp/10250"},
+		"no such port":        {objects{m(kubelet(65536 + 80))}, "tcp/10250", "tcp/80"},
+		"a moved API server":  {system("kube-apiserver", runs("--secure-port=443")), "tcp/443", "tcp/6443"},
+		"a wide scheduler":    {system("kube-scheduler", runs("--bind-address=0.0.0.0")), "tcp/10259", ""},
+		"a default scheduler": {system("kube-scheduler"), "tcp/10259", ""},
+		"a moved, local one":  {system("kube-scheduler", movedAndLocal), "", "tcp/11259 tcp/10259"},
+		"etcd on pod network": {system("etcd", onPodNetwork, published), "", "tcp/2379"},
+		"Flannel":             {system("kube-flannel-ds"), "udp/8472", "ipip"},
+		"Calico":              {system("calico-node"), "tcp/179 ipip udp/4789", "udp/8472"},
+		"OVN":                 {openShift("4.20", "OVNKubernetes", m(), node("w")), "udp/6081 tcp/9107 tcp/6443", "esp"},
+		"OVN on one node":     {openShift("4.20", "OVNKubernetes", m()), "tcp/9107", "udp/6081"},
+		"another plugin":      {openShift("4.20", "Cilium", m(), node("w")), "tcp/111", "udp/6081 tcp/9107"},
+		"IPsec":               {objects{m(), &ipsec}, "esp udp/500 udp/4500", ""},
+		"keepalived":          {infra("4.20", "keepalived"), "vrrp", "tcp/9445"},
+		"haproxy in 4.18":     {infra("4.18.9", "haproxy"), "tcp/9444 tcp/9445", "tcp/9454 vrrp"},
+		"haproxy in 4.19":     {infra("4.19.0", "haproxy"), "tcp/9454", ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := derived(t, derive.Options{}, c.objects...).Matrix
+			wantOpen(t, got, "master", true, strings.Fields(c.open)...)
+			wantOpen(t, got, "master", false, strings.Fields(c.closed)...)
+		})
+	}
+}
+
+func wantOpen(t *testing.T, m matrix.Matrix, group string, want bool, flows ...string) {
+	t.Helper()
+	for _, text := range flows {
+		flow, err := matrix.ParseFlow(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := m.Ports(group, flow.Protocol).Contains(flow.Ports); got != want {
+			t.Errorf("%s on %s: open is %v, want %v", flow, group, got, want)
+		}
+	}
+}
+
+func TestOnlyWhatSSMustShowIsAHostService(t *testing.T) {
+	result := derived(t, derive.Options{}, openShift("4.20", "OVNKubernetes", node("m", "master"), node("w1"), node("w2"),
+		static("w1", "openshift-kni-infra", "keepalived"), static("w2", "calico", "calico-typha"), pod("w1"))...)
+	const all = "worker:tcp/9107 worker:tcp/10250 worker:tcp/10256"
+	wantRows(t, "w1", result.HostServices["w1"], all)
+	wantRows(t, "w2", result.HostServices["w2"], "worker:tcp/5473 "+all)
+}
+
+func TestTheCatalogSaysWhatItDoesNotKnow(t *testing.T) {
+	for want, all := range map[string]objects{
+		"distribution (kubernetes)": {node("n")},
+		"distribution (microshift)": {with(node("n"), labelled(corev1.LabelInstanceTypeStable, "rhde"))},
+		"network plugin Cilium":     openShift("4.20", "Cilium", node("n")),
+	} {
+		if got := derived(t, derive.Options{}, all...).Warnings; len(got) != 1 || !strings.Contains(got[0], want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
