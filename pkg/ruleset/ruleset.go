@@ -15,9 +15,6 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-// Table is the one table, of the inet family, that the rules create and replace.
-const Table = recorder.Table
-
 // DefaultLogRate is how often a drop is logged when Options does not say.
 const DefaultLogRate = "1/minute"
 
@@ -44,35 +41,50 @@ func (o Options) Validate() error {
 }
 
 // Render returns the rules for one group, as input for "nft -f". They load in one transaction, replace their own table
-// and touch no other. No name from the matrix but the group's appears in them, and that one quoted in a comment.
+// (inet openshift_filter) and touch no other. No name from the matrix but the group's appears in them, and that one
+// quoted in a comment. A flow that no rule can express is an error, never a closed port.
 func Render(m matrix.Matrix, group string, opts Options) (string, error) {
 	if err := opts.Validate(); err != nil {
 		return "", err
 	}
-	accepts, err := acceptRules(m.For(group), group)
-	if err != nil {
-		return "", err
+	for _, flow := range m.Flows() {
+		if flow.Group != group && flow.Group != matrix.EveryGroup {
+			continue
+		}
+		if err := check(flow); err != nil {
+			return "", fmt.Errorf("group %q has a flow %w", group, err)
+		}
 	}
+	accepts := acceptRules(m.For(group), group)
 	var text strings.Builder
-	err = rules.Execute(&text, struct {
+	err := rules.Execute(&text, struct {
 		Group, Table, TestPorts, LogRate, Timeout string
 		Accepts, WithPorts                        []string
 		Records                                   []recorder.Class
 		Size                                      int
 	}{
-		Group: strconv.QuoteToASCII(group), Table: Table, TestPorts: recorder.TestPorts,
+		Group: strconv.QuoteToASCII(group), Table: recorder.Table, TestPorts: recorder.TestPorts,
 		LogRate: cmp.Or(opts.LogRate, DefaultLogRate), Timeout: recorder.Timeout,
 		Accepts: accepts, WithPorts: []string{"tcp", "udp", "sctp"}, Records: recorder.Classes, Size: recorder.Size,
 	})
 	return text.String(), err
 }
 
-func acceptRules(m matrix.Matrix, group string) ([]string, error) {
+func check(flow matrix.Flow) error {
+	switch {
+	case flow.Direction != matrix.Ingress && flow.Direction != matrix.Egress:
+		return fmt.Errorf("of the unknown direction %q", flow.Direction)
+	case flow.Protocol.Number() == 0:
+		return fmt.Errorf("of the unknown protocol %q", flow.Protocol)
+	case flow.Protocol.HasPorts() && (flow.Ports.Min == 0 || flow.Ports.Min > flow.Ports.Max):
+		return fmt.Errorf("with no valid ports: %s", flow)
+	}
+	return nil
+}
+
+func acceptRules(m matrix.Matrix, group string) []string {
 	var protocols []matrix.Protocol
 	for _, flow := range m.Flows() {
-		if flow.Protocol.Number() == 0 {
-			return nil, fmt.Errorf("group %s has a flow of the unknown protocol %q", group, flow.Protocol)
-		}
 		protocols = append(protocols, flow.Protocol)
 	}
 
@@ -87,10 +99,8 @@ func acceptRules(m matrix.Matrix, group string) ([]string, error) {
 		for _, r := range m.Ports(group, protocol).Ranges() {
 			ports = append(ports, r.String())
 		}
-		if len(ports) > 0 {
-			name := strings.ToLower(string(protocol))
-			accepts = append(accepts, fmt.Sprintf("%s dport { %s } accept", name, strings.Join(ports, ", ")))
-		}
+		name := strings.ToLower(string(protocol))
+		accepts = append(accepts, fmt.Sprintf("%s dport { %s } accept", name, strings.Join(ports, ", ")))
 	}
-	return accepts, nil
+	return accepts
 }
