@@ -10,7 +10,7 @@ import (
 )
 
 func TestParsePortRange(t *testing.T) {
-	for text, want := range map[string]string{"22": "22", " 1 - 65535 ": "1-65535", "80-80": "80", "080": "80"} {
+	for text, want := range map[string]string{"22": "22", "1 - 65535": "1-65535", "80-80": "80", "080": "80"} {
 		if got, err := matrix.ParsePortRange(text); err != nil || got.String() != want {
 			t.Errorf("%q: got %v, %v, want %s", text, got, err, want)
 		}

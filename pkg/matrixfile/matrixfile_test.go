@@ -81,6 +81,7 @@ func TestBadInputNamesPlaceAndCause(t *testing.T) {
 		{"Protocol,Port,NodeGruop\nTCP,22,master\n", `line 1: no column is NodeGroup, and "NodeGruop"`},
 		{"Protocol,Port,Ports\n", `line 1: columns "Port" and "Ports"`},
 		{"Protocol,Port,Since\nTCP,22,soon\n", `line 2: Since "soon"`},
+		{"Ticket,Protocol,Port,Role\n# a remark\n#12,UDP,514,worker\n", `line 3: the row starts with "#"`},
 		{"PK\x03\x04", "save the sheet as CSV"},
 		{strings.Repeat("x", 16<<20+1), "larger than 16 MiB"},
 	} {
@@ -99,6 +100,10 @@ func TestReleaseSelectsRows(t *testing.T) {
 		if got := fmt.Sprint(m.Flows()); err != nil || got != want {
 			t.Errorf("%q: got %s, %v, want %s", release, got, err, want)
 		}
+	}
+	_, err := reread(header, matrixfile.ReadOptions{Release: "next"})
+	if err == nil || !strings.HasPrefix(err.Error(), `m.csv: release "next"`) {
+		t.Errorf("got %v, want the release blamed, and no line", err)
 	}
 }
 

@@ -75,8 +75,9 @@ func (r row) flow(place string) (matrix.Flow, error) {
 	}, nil
 }
 
-// holdsIn reports whether a release lies from Since to Until, both included, by major and minor number.
-func (r row) holdsIn(release string) (bool, error) {
+// holdsIn reports whether a release lies from Since to Until, both included, by major and minor number. Every
+// row holds in a nil release.
+func (r row) holdsIn(wanted *version.Version) (bool, error) {
 	since, err := parseRelease(colSince, r.get(colSince))
 	if err != nil {
 		return false, err
@@ -85,9 +86,8 @@ func (r row) holdsIn(release string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	wanted, err := parseRelease("release", release)
 	if wanted == nil {
-		return true, err
+		return true, nil
 	}
 	return (since == nil || wanted.AtLeast(since)) && (until == nil || until.AtLeast(wanted)), nil
 }
