@@ -4,14 +4,20 @@ package documented
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"os"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
 
 	docsmatrices "github.com/commatrix-tests/commatrix-tests/docs-matrices"
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
 )
+
+// newest is later than any release that a row can name.
+const newest = "9999.0"
 
 // Document is a documented matrix, for one release.
 type Document struct {
@@ -35,20 +41,35 @@ type file struct {
 func NewSource(paths []string) (Source, error) {
 	var s Source
 	for _, path := range paths {
-		content, err := os.ReadFile(path)
+		f, err := load(path)
 		if err != nil {
 			return Source{}, err
 		}
-		s.files = append(s.files, file{path, content})
+		s.files = append(s.files, f)
 	}
-	_, err := parse(s.files, "")
-	return s, err
+	return s, nil
 }
 
-// For returns the document for a cluster's platform, topology and release.
+// load keeps what the matrix reader took, so that its limit on size holds here too.
+func load(path string) (file, error) {
+	opened, err := os.Open(path)
+	if err != nil {
+		return file{}, err
+	}
+	defer opened.Close()
+	var content bytes.Buffer
+	_, err = matrixfile.Read(io.TeeReader(opened, &content), path, matrixfile.ReadOptions{})
+	return file{path, content.Bytes()}, err
+}
+
+// For returns the document for a cluster's platform, topology and release. An unknown release is the newest.
 func (s Source) For(profile cluster.Profile) (Document, error) {
+	release := profile.Release
+	if _, err := version.ParseGeneric(release); err != nil {
+		release = newest
+	}
 	if len(s.files) > 0 {
-		return parse(s.files, profile.Release)
+		return parse(s.files, release)
 	}
 	platform := profile.Platform
 	if platform == "" {
@@ -60,11 +81,14 @@ func (s Source) For(profile cluster.Profile) (Document, error) {
 		return Document{}, fmt.Errorf("there is no documented matrix for this cluster (%s): name one with --documented",
 			profile)
 	}
-	return parse([]file{{"docs-matrices/" + name, content}}, profile.Release)
+	return parse([]file{{"docs-matrices/" + name, content}}, release)
 }
 
 // AddedBy returns the rows that the document has for a later release and not for the cluster's own.
 func (s Source) AddedBy(release string, profile cluster.Profile) (matrix.Matrix, error) {
+	if _, err := version.ParseGeneric(release); err != nil {
+		return matrix.Matrix{}, fmt.Errorf("%q is not a release such as 4.20", release)
+	}
 	now, err := s.For(profile)
 	if err != nil {
 		return matrix.Matrix{}, err
