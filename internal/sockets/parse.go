@@ -27,7 +27,9 @@ func Parse(text string, protocol matrix.Protocol) ([]Socket, error) {
 			return nil, fmt.Errorf("line %d of the %s sockets: %w: %q", i+1, protocol, err, strings.TrimSpace(line))
 		}
 		socket.Protocol = protocol
-		if socket.Port != 0 { // not bound yet
+		// ss also catches a socket that is not bound yet, and a TCP connection in the moment that it closes.
+		closing := protocol == matrix.TCP && strings.Fields(line)[0] == "UNCONN"
+		if socket.Port != 0 && !closing {
 			found = append(found, socket)
 		}
 	}

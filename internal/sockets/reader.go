@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
@@ -17,12 +18,9 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
 )
 
-var (
-	// Both runtimes and both cgroup drivers put these in a container's path: "…/pod<uid>/<id>" or
-	// "…-pod<uid>.slice/crio-<id>.scope". On kind the node's own container ID may come first.
-	containerIDPattern = regexp.MustCompile(`pod[0-9a-f_-]{32,36}.*?([0-9a-f]{64})`)
-	podUIDPattern      = regexp.MustCompile(`pod([0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12})`)
-)
+// Both runtimes and both cgroup drivers put a pod's UID and a container's ID in the path: "…/pod<uid>/<id>" or
+// "…-pod<uid>.slice/crio-<id>.scope". The last pair counts: a kind node is itself a container, and may be in a pod.
+var containerPath = regexp.MustCompile(`.*pod([0-9a-f_-]{32,36}).*?([0-9a-f]{64})`)
 
 // Reader reads sockets through debug pods. It is safe for concurrent use.
 type Reader struct {
@@ -48,21 +46,28 @@ func (r *Reader) Read(ctx context.Context, node string) (Reading, error) {
 	if err != nil {
 		return Reading{}, err
 	}
+	if err := r.trace(ctx, node, reading.Sockets); err != nil {
+		return Reading{}, fmt.Errorf("finding the pods that hold its sockets: %w", err)
+	}
+	return reading, nil
+}
 
+// trace fills in the owner of each socket's processes.
+func (r *Reader) trace(ctx context.Context, node string, found []Socket) (err error) {
 	podsOnNode := sync.OnceValues(func() (*corev1.PodList, error) {
 		return kube.Fetch(ctx, func() (*corev1.PodList, error) {
 			onNode := fields.OneTermEqualSelector("spec.nodeName", node).String()
 			return r.fleet.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: onNode})
 		})
 	})
-	for _, socket := range reading.Sockets {
+	for _, socket := range found {
 		for i, p := range socket.Processes {
 			if socket.Processes[i].Owner, err = r.ownerOf(ctx, p.Cgroup, podsOnNode); err != nil {
-				return Reading{}, fmt.Errorf("finding the pods that hold its sockets: %w", err)
+				return err
 			}
 		}
 	}
-	return reading, nil
+	return nil
 }
 
 func (r *Reader) ownerOf(ctx context.Context, cgroup string, pods func() (*corev1.PodList, error)) (Owner, error) {
@@ -81,7 +86,9 @@ func (r *Reader) ownerOf(ctx context.Context, cgroup string, pods func() (*corev
 	if owner = findOwner(cgroup, list.Items); owner.Pod == "" {
 		return owner, nil
 	}
-	owner.Test = r.isTestNamespace(ctx, owner.Namespace)
+	if owner.Test, err = r.isTestNamespace(ctx, owner.Namespace); err != nil {
+		return Owner{}, err
+	}
 	if owner.Container != "" {
 		r.mu.Lock()
 		r.owners[id] = owner
@@ -91,40 +98,52 @@ func (r *Reader) ownerOf(ctx context.Context, cgroup string, pods func() (*corev
 }
 
 // isTestNamespace knows the labels of Kubernetes' e2e framework and the names of openshift-tests' projects.
-func (r *Reader) isTestNamespace(ctx context.Context, name string) bool {
-	namespace, err := r.fleet.Client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
-	return strings.HasPrefix(name, "e2e-") ||
-		err == nil && (namespace.Labels["e2e-run"] != "" || namespace.Labels["e2e-framework"] != "")
+func (r *Reader) isTestNamespace(ctx context.Context, name string) (bool, error) {
+	if strings.HasPrefix(name, "e2e-") {
+		return true, nil
+	}
+	namespace, err := kube.Fetch(ctx, func() (*corev1.Namespace, error) {
+		return r.fleet.Client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+	})
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	return err == nil && (namespace.Labels["e2e-run"] != "" || namespace.Labels["e2e-framework"] != ""), err
 }
 
-// findOwner goes by container ID, since a static pod's UID is not its mirror's, and else by pod UID, since a pod's
-// status lags behind its containers.
+// findOwner goes by container ID, and else by pod UID, since a pod's status lags behind its containers.
 func findOwner(cgroup string, pods []corev1.Pod) Owner {
-	var uid string
-	if match := podUIDPattern.FindStringSubmatch(cgroup); match != nil {
-		uid = strings.ReplaceAll(match[1], "_", "-")
+	uid, id := parseContainerPath(cgroup)
+	if id == "" {
+		return Owner{}
 	}
-	id := "://" + containerID(cgroup)
 	for _, pod := range pods {
 		owner := Owner{Namespace: pod.Namespace, Pod: pod.Name, Ours: ownership.Ours(pod.Labels)}
 		status := pod.Status
 		for _, c := range slices.Concat(status.ContainerStatuses, status.InitContainerStatuses,
 			status.EphemeralContainerStatuses) {
-			if strings.HasSuffix(c.ContainerID, id) {
+			if strings.HasSuffix(c.ContainerID, "://"+id) {
 				owner.Container = c.Name
 				return owner
 			}
 		}
-		if uid != "" && string(pod.UID) == uid {
+		// A static pod's UID is not its mirror's, which has it in an annotation.
+		if string(pod.UID) == uid || pod.Annotations[corev1.MirrorPodAnnotationKey] == uid {
 			return owner
 		}
 	}
 	return Owner{}
 }
 
-func containerID(cgroup string) string {
-	if match := containerIDPattern.FindStringSubmatch(cgroup); match != nil {
-		return match[1]
+func parseContainerPath(cgroup string) (podUID, containerID string) {
+	match := containerPath.FindStringSubmatch(cgroup)
+	if match == nil {
+		return "", ""
 	}
-	return ""
+	return strings.ReplaceAll(match[1], "_", "-"), match[2]
+}
+
+func containerID(cgroup string) string {
+	_, id := parseContainerPath(cgroup)
+	return id
 }

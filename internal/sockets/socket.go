@@ -110,8 +110,10 @@ func (p Process) String() string {
 	switch {
 	case p.PID == 0:
 		return "the kernel"
-	case p.Owner.Pod != "":
+	case p.Owner.Container != "":
 		return fmt.Sprintf("%s in pod %s/%s, container %s", text, p.Owner.Namespace, p.Owner.Pod, p.Owner.Container)
+	case p.Owner.Pod != "":
+		return fmt.Sprintf("%s in pod %s/%s, container %.12s", text, p.Owner.Namespace, p.Owner.Pod, containerID(p.Cgroup))
 	case containerID(p.Cgroup) != "":
 		return fmt.Sprintf("%s in container %.12s, of no known pod", text, containerID(p.Cgroup))
 	case strings.HasSuffix(unit, ".service"):
