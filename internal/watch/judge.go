@@ -87,21 +87,38 @@ func (l *Log) victim(drops []wire.DropKey) (_ sockets.Socket, why string) {
 	case recorder.Connection:
 	}
 	why = "nothing listened"
-	newestFirst := func(a, b *listener) int { return cmp.Compare(b.Holder().PID, a.Holder().PID) }
-	for _, s := range slices.SortedFunc(maps.Values(l.listeners), newestFirst) {
+	candidates := l.listenersFor(drop)
+	for _, s := range candidates {
+		once := s.first == s.last
+		named := func(other *listener) bool { return other.Address == s.Address && len(other.Processes) > 0 }
 		switch {
-		case !drop.Is(s.Protocol, s.Port) || !s.Serves(drop.Source):
+		case once && len(s.Processes) == 0 && slices.ContainsFunc(candidates, named):
+			// ss reads the processes before the sockets, so one that has just been opened looks like the kernel's.
 		case s.Ours():
 			why = "our own listener"
 		case s.Holder().Owner.Test:
 			why = "a test's listener, which --test-ports can open"
-		case s.Transient() != "", s.MayBeAClient() && s.readings == 1 && l.readings > 1:
+		case s.Transient() != "", s.MayBeAClient() && once && s.last < l.readings:
 			why = "a transient socket"
 		default:
 			return s.Socket, ""
 		}
 	}
 	return sockets.Socket{}, why
+}
+
+// listenersFor returns the sockets that could have taken a record's packets, newest first.
+func (l *Log) listenersFor(drop wire.DropKey) []*listener {
+	var found []*listener
+	for _, s := range l.listeners {
+		if drop.Is(s.Protocol, s.Port) && s.Serves(drop.Source) {
+			found = append(found, s)
+		}
+	}
+	slices.SortFunc(found, func(a, b *listener) int {
+		return cmp.Or(cmp.Compare(b.last, a.last), cmp.Compare(b.Holder().PID, a.Holder().PID), a.Address.Compare(b.Address))
+	})
+	return found
 }
 
 func (l *Log) describe(drops []wire.DropKey) string {

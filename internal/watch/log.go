@@ -38,7 +38,8 @@ type listenerKey struct {
 
 type listener struct {
 	sockets.Socket
-	readings int
+	// first and last number the readings that showed it.
+	first, last int
 }
 
 // NewLog starts a node's log.
@@ -88,14 +89,14 @@ func (l *Log) AddListeners(reading sockets.Reading, now time.Time) {
 		key := listenerKey{socket.Protocol, socket.Address, socket.Port, socket.Holder().PID}
 		known := l.listeners[key]
 		if known == nil {
-			known = &listener{Socket: socket}
+			known = &listener{Socket: socket, first: l.readings}
 			l.listeners[key] = known
 		}
 		// A pod that is being deleted can no longer be found, so an owner once known is kept.
 		if socket.Holder().Owner.Container != "" || known.Holder().Owner.Pod == "" {
 			known.Socket = socket
 		}
-		known.readings++
+		known.last = l.readings
 	}
 }
 

@@ -1,0 +1,190 @@
+package watch
+
+import (
+	"net/netip"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
+	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
+	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+const peer, other, peer6 = "192.0.2.2", "192.0.2.3", "2001:db8::2"
+
+var start = time.Date(2030, 1, 2, 3, 4, 0, 0, time.UTC)
+
+func flow(text string) matrix.Flow {
+	f, err := matrix.ParseFlow(text)
+	if err != nil {
+		panic(err)
+	}
+	return f
+}
+
+func drop(class recorder.Class, port, source string, packets uint64) wire.Drop {
+	f := flow(port)
+	return wire.Drop{Packets: packets, DropKey: wire.DropKey{
+		Class: class, Protocol: f.Protocol.Number(), Port: f.Ports.Min, Source: netip.MustParseAddr(source),
+	}}
+}
+
+// socket returns a listener. Without a holder it is the kernel's.
+func socket(port, address string, holder ...sockets.Process) sockets.Socket {
+	f := flow(port)
+	ip, _ := netip.ParseAddr(address) // "*" is rightly not valid
+	return sockets.Socket{Protocol: f.Protocol, Port: f.Ports.Min, Address: ip, Processes: holder}
+}
+
+var (
+	web = sockets.Process{
+		Name: "nginx", PID: 10, Owner: sockets.Owner{Namespace: "shop", Pod: "web", Container: "server"},
+	}
+	test    = sockets.Process{Name: "agnhost", PID: 11, Owner: sockets.Owner{Pod: "p", Container: "c", Test: true}}
+	orphan  = sockets.Process{Name: "agnhost", PID: 11}
+	ours    = sockets.Process{Name: "agent", PID: 12, Owner: sockets.Owner{Pod: "debug", Container: "c", Ours: true}}
+	statd   = sockets.Process{Name: "rpc.statd", PID: 13}
+	chronyd = sockets.Process{Name: "chronyd", PID: 14}
+)
+
+// read adds one round, at the usual interval, in which the node has the rules.
+func read(l *Log, listeners []sockets.Socket, drops ...wire.Drop) {
+	now := l.lastRead.Add(interval)
+	l.AddDrops(wire.State{Loaded: true, Holder: "run", Drops: drops}, now)
+	l.AddListeners(sockets.Reading{Sockets: listeners}, now)
+}
+
+// expect checks that the verdict has one finding with the text fails, or none if that is empty; and warns likewise.
+func expect(t *testing.T, v verdict.Verdict, fails, warns string) {
+	t.Helper()
+	var findings []string
+	for _, finding := range v.Findings {
+		findings = append(findings, finding.Message)
+	}
+	check := func(kind string, got []string, want string) {
+		t.Helper()
+		if len(got) != min(len(want), 1) || !strings.Contains(strings.Join(got, ""), want) {
+			t.Errorf("%s: got %q, want %q", kind, got, want)
+		}
+	}
+	check("findings", findings, fails)
+	check("warnings", v.Warnings, warns)
+}
+
+func TestWhichDropsFail(t *testing.T) {
+	type rounds = [][]sockets.Socket
+	to := func(port string) wire.Drop { return drop(recorder.Connection, port, peer, 3) }
+	client := socket("udp/40000", "*", chronyd)
+	cases := map[string]struct {
+		drop         wire.Drop
+		rounds       rounds
+		fails, warns string
+	}{
+		"a real listener":           {to("tcp/80"), rounds{{socket("tcp/80", "*", web)}}, "pod shop/web", ""},
+		"one that has since ended":  {to("tcp/80"), rounds{{socket("tcp/80", "*", web)}, {}, {}}, "pod shop/web", ""},
+		"one that was seen later":   {to("tcp/80"), rounds{{}, {socket("tcp/80", "*", web)}}, "pod shop/web", ""},
+		"a tunnel of the kernel's":  {to("udp/6081"), rounds{{socket("udp/6081", "*")}}, "the kernel", ""},
+		"an SCTP listener":          {to("sctp/9899"), rounds{{socket("sctp/9899", "*", web)}}, "sctp/9899", ""},
+		"no listener":               {to("tcp/80"), rounds{{socket("tcp/81", "*", web)}}, "", "nothing listened"},
+		"one of another protocol":   {to("tcp/80"), rounds{{socket("udp/80", "*", web)}}, "", "nothing listened"},
+		"one of another family":     {to("tcp/80"), rounds{{socket("tcp/80", "::", web)}}, "", "nothing listened"},
+		"one on loopback":           {to("tcp/80"), rounds{{socket("tcp/80", "127.0.0.1", web)}}, "", "nothing listened"},
+		"rpc.statd":                 {to("tcp/700"), rounds{{socket("tcp/700", "*", statd)}}, "", "a transient socket"},
+		"our own listener":          {to("tcp/80"), rounds{{socket("tcp/80", "*", ours)}}, "", "our own listener"},
+		"a test's listener":         {to("tcp/80"), rounds{{socket("tcp/80", "*", test)}}, "", "--test-ports"},
+		"a UDP client that is gone": {to("udp/40000"), rounds{{client}, {}}, "", "a transient socket"},
+		"one with two sockets":      {to("udp/40000"), rounds{{client, client}, {}}, "", "a transient socket"},
+		"a high port that stays":    {to("udp/40000"), rounds{{client}, {client}, {}}, "chronyd", ""},
+		"one that may yet stay":     {to("udp/40000"), rounds{{}, {}, {client}}, "chronyd", ""},
+
+		"a test's listener whose pod was then deleted": {
+			to("tcp/80"), rounds{{socket("tcp/80", "*", test)}, {socket("tcp/80", "*", orphan)}}, "", "--test-ports",
+		},
+		"a test's listener whose pod was found late": {
+			to("tcp/80"), rounds{{socket("tcp/80", "*", orphan)}, {socket("tcp/80", "*", test)}}, "", "--test-ports",
+		},
+		"a test's listener that opened while ss ran": {
+			to("tcp/80"), rounds{{socket("tcp/80", "*")}, {socket("tcp/80", "*", test)}}, "", "--test-ports",
+		},
+		"a real listener that opened while ss ran": {
+			to("tcp/80"), rounds{{socket("tcp/80", "*")}, {socket("tcp/80", "*", web)}}, "pod shop/web", "",
+		},
+		"a real listener on a port that a test had too": {
+			to("tcp/80"), rounds{{socket("tcp/80", "*", web)}, {socket("tcp/80", "*", test)}}, "pod shop/web", "",
+		},
+		"a broadcast or a stale packet to a real listener": {
+			drop(recorder.Noise, "udp/53", peer, 3), rounds{{socket("udp/53", "*", web)}}, "", "udp/53 (3 packets",
+		},
+		"a protocol without ports": {drop(recorder.Portless, "vrrp", peer, 3), rounds{{}}, "", "IP protocol 112"},
+	}
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			l := NewLog("a", start)
+			for _, listeners := range c.rounds {
+				read(l, listeners, c.drop)
+			}
+			expect(t, l.Judge("worker"), c.fails, c.warns)
+		})
+	}
+}
+
+func TestAFindingSaysAllThatIsNeeded(t *testing.T) {
+	l := NewLog("a", start)
+	read(l, []sockets.Socket{socket("tcp/80", "0.0.0.0", web)}, drop(recorder.Connection, "tcp/80", other, 2),
+		drop(recorder.Connection, "tcp/80", peer, 3), drop(recorder.Connection, "tcp/80", peer6, 7))
+	const row = "Ingress,TCP,80,shop,,web,server,worker,false"
+	want := matrix.Finding{
+		Kind: matrix.Missing, Group: "worker", Protocol: matrix.TCP, MinPort: 80, MaxPort: 80, Source: peer, Rule: row,
+		Message: "node a dropped new connections (5 packets from 192.0.2.2, 192.0.2.3) to tcp/80 on 0.0.0.0, " +
+			`held by process "nginx" (pid 10) in pod shop/web, container server` +
+			"\n  If it is needed, add this row to the matrix from which the rules are made:\n  " + row,
+	}
+	if got := l.Judge("worker").Findings; len(got) != 1 || got[0] != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
+}
+
+func TestWhatCouldHideADropFails(t *testing.T) {
+	full := func(class recorder.Class) wire.State {
+		return wire.State{Loaded: true, Holder: "run", Full: []recorder.Class{class}}
+	}
+	cases := map[string]struct {
+		state        wire.State
+		fails, warns string
+	}{
+		"nothing":                {wire.State{Loaded: true, Holder: "run"}, "", ""},
+		"a moment without rules": {wire.State{}, "node a was without the rules at 03:04:00 UTC", ""},
+		"somebody else's table":  {wire.State{Loaded: true}, "without the rules", ""},
+		"a full record":          {full(recorder.Connection), "its record is full", ""},
+		"a full record of noise": {full(recorder.Noise), "", "the noise record of node a is full"},
+	}
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			l := NewLog("a", start)
+			l.AddDrops(c.state, start)
+			l.AddDrops(c.state, start.Add(time.Second))
+			read(l, nil) // all is well again
+			expect(t, l.Judge("worker"), c.fails, c.warns)
+		})
+	}
+}
+
+func TestANodeThatWasNeverWhollyReadFails(t *testing.T) {
+	l := NewLog("a", start)
+	expect(t, l.Judge("worker"), "the drops of node a were never read", "")
+	l.AddDrops(wire.State{Loaded: true, Holder: "run"}, start)
+	expect(t, l.Judge("worker"), "never read", "")
+}
+
+func TestAScanIsAbridged(t *testing.T) {
+	var drops []wire.Drop
+	for port := range uint16(maxNamed + 5) {
+		drops = append(drops, drop(recorder.Connection, "tcp/"+matrix.Port(port+1).String(), peer, 1))
+	}
+	l := NewLog("a", start)
+	read(l, nil, drops...)
+	expect(t, l.Judge("worker"), "", "tcp/20 (1 packets from 192.0.2.2; nothing listened), and 5 more")
+}
