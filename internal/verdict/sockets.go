@@ -1,9 +1,12 @@
 package verdict
 
 import (
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
 	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
@@ -16,7 +19,7 @@ func (s *Survey) Unlisted() Verdict {
 		return f.Group == matrix.EveryGroup && f.Ports == s.Profile.NodePorts
 	})...)
 	count := 0
-	for _, node := range s.readNodes() {
+	for _, node := range s.checkedNodes() {
 		group := s.GroupOf(node)
 		for _, socket := range exposed(s.Readings[node]) {
 			count++
@@ -33,8 +36,8 @@ func (s *Survey) Unlisted() Verdict {
 			}
 		}
 	}
-	v.Unchecked(s.Unread)
-	v.Notef("%d listeners on %d nodes were checked", count, len(s.Readings))
+	v.Add(s.unchecked())
+	v.Notef("%d listeners on %d nodes were checked", count, len(s.checkedNodes()))
 	return v
 }
 
@@ -56,7 +59,7 @@ func exposed(reading sockets.Reading) []sockets.Socket {
 func (s *Survey) Silent() Verdict {
 	v := Verdict{Notes: slices.Clone(s.Notes)}
 	count := 0
-	for _, node := range s.readNodes() {
+	for _, node := range s.checkedNodes() {
 		for _, flow := range s.HostServices[node] {
 			count++
 			if _, listens := s.Readings[node].Listener(flow.Protocol, flow.Ports); !listens {
@@ -65,7 +68,28 @@ func (s *Survey) Silent() Verdict {
 			}
 		}
 	}
-	v.Unchecked(s.Unread)
-	v.Notef("%d host services on %d nodes were checked", count, len(s.Readings))
+	v.Add(s.unchecked())
+	v.Notef("%d host services on %d nodes were checked", count, len(s.checkedNodes()))
+	return v
+}
+
+// checkedNodes returns the nodes that have both sockets and rows to hold against each other.
+func (s *Survey) checkedNodes() []string {
+	return slices.DeleteFunc(s.readNodes(), func(node string) bool { return s.GroupOf(node) == "" })
+}
+
+// unchecked fails for the nodes that lack one or the other, and for a survey of no node at all.
+func (s *Survey) unchecked() Verdict {
+	failed := fanout.Errors{}
+	maps.Copy(failed, s.Unread)
+	for node := range s.Readings {
+		if s.GroupOf(node) == "" {
+			failed[node] = errors.New("it was not in the cluster when the matrix was derived")
+		}
+	}
+	var v Verdict
+	if v.Unchecked(failed); len(s.Readings)+len(s.Unread) == 0 {
+		v.Failf(matrix.Unknown, matrix.Flow{}, "could not check any node: no sockets were read")
+	}
 	return v
 }

@@ -27,7 +27,8 @@ func Listeners(readings map[string]sockets.Reading) map[string][]derive.Listener
 	listeners := map[string][]derive.Listener{}
 	for node, reading := range readings {
 		for _, s := range reading.Sockets {
-			listeners[node] = append(listeners[node], derive.Listener{Protocol: s.Protocol, Port: s.Port, Loopback: s.Loopback()})
+			listener := derive.Listener{Protocol: s.Protocol, Port: s.Port, Loopback: s.Loopback()}
+			listeners[node] = append(listeners[node], listener)
 		}
 	}
 	return listeners

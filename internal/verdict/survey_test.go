@@ -1,0 +1,156 @@
+package verdict_test
+
+import (
+	"errors"
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
+	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
+	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// The reasons that a flow can have, and the processes that can hold a socket.
+var (
+	webOwner = matrix.Owner{Namespace: "shop", Pod: "web", Container: "server"}
+	declared = matrix.Reason{Owner: webOwner, Evidence: matrix.FromPod, Path: matrix.PathHost, Detail: "web declares it"}
+	hostPort = matrix.Reason{Owner: webOwner, Evidence: matrix.FromPod, Path: matrix.PathNAT, Detail: "a hostPort"}
+	known    = matrix.Reason{
+		Owner: matrix.Owner{Service: "daemon"}, Evidence: matrix.FromCatalog, Path: matrix.PathHost, Detail: "it is needed",
+	}
+	required = matrix.Reason{Evidence: matrix.FromFile, Detail: "doc.csv:7"}
+	optional = matrix.Reason{Evidence: matrix.FromFile, Detail: "doc.csv:8", Optional: true}
+
+	web = sockets.Process{
+		Name: "nginx", PID: 10, Owner: sockets.Owner{Namespace: "shop", Pod: "web", Container: "server"},
+	}
+	kubelet = sockets.Process{Name: "kubelet", PID: 11}
+)
+
+func flow(group, text string, reasons ...matrix.Reason) matrix.Flow {
+	f, err := matrix.ParseFlow(text)
+	if err != nil {
+		panic(err)
+	}
+	f.Group, f.Reasons = group, reasons
+	return f
+}
+
+// survey is a cluster with the master m, the workers a and b, and an empty pool. Each node has just its kubelet.
+type survey struct{ *verdict.Survey }
+
+func healthy() survey {
+	s := survey{&verdict.Survey{
+		Result: &derive.Result{
+			Groups: []derive.Group{
+				{Name: "edge", Roles: []string{"edge", "worker"}},
+				{Name: "master", Nodes: []string{"m"}, Roles: []string{"master"}},
+				{Name: "worker", Nodes: []string{"a", "b"}, Roles: []string{"infra", "worker"}},
+			},
+			HostServices: map[string][]matrix.Flow{},
+		},
+		Profile:  cluster.Profile{NodePorts: matrix.PortRange{Min: 30000, Max: 32767}},
+		Readings: map[string]sockets.Reading{},
+		Unread:   fanout.Errors{},
+	}}
+	s.has(matrix.EveryGroup, "tcp/30000-32767", known)
+	for _, node := range []string{"m", "a", "b"} {
+		s.has(s.GroupOf(node), "tcp/10250", known).listens(node, "tcp/10250", "*", kubelet)
+		s.HostServices[node] = []matrix.Flow{flow(s.GroupOf(node), "tcp/10250", known)}
+	}
+	return s
+}
+
+func (s survey) has(group, port string, reasons ...matrix.Reason) survey {
+	s.Matrix = s.Matrix.Union(matrix.New(flow(group, port, reasons...)))
+	return s
+}
+
+func (s survey) listens(node, port, address string, holder sockets.Process) survey {
+	f, reading := flow("", port), s.Readings[node]
+	ip, _ := netip.ParseAddr(address) // "*" is rightly not valid
+	reading.Sockets = append(reading.Sockets,
+		sockets.Socket{Protocol: f.Protocol, Port: f.Ports.Min, Address: ip, Processes: []sockets.Process{holder}})
+	s.Readings[node] = reading
+	return s
+}
+
+func (s survey) expects(node, port string) survey {
+	s.HostServices[node] = append(s.HostServices[node], flow(s.GroupOf(node), port, known))
+	return s
+}
+
+func (s survey) unread(node string) survey {
+	delete(s.Readings, node)
+	s.Unread[node] = errors.New("it is not Ready")
+	return s
+}
+
+func (s survey) withoutSockets() survey {
+	s.Readings = nil
+	return s
+}
+
+// outcome is text of the one finding, which starts with its kind, and of the one warning. Empty means that there is
+// none.
+type outcome struct{ fails, warns string }
+
+func (want outcome) check(t *testing.T, v verdict.Verdict) {
+	t.Helper()
+	var findings []string
+	for _, finding := range v.Findings {
+		findings = append(findings, string(finding.Kind)+": "+finding.Message)
+	}
+	check := func(kind string, got []string, want string) {
+		t.Helper()
+		if len(got) != min(len(want), 1) || !strings.Contains(strings.Join(got, ""), want) {
+			t.Errorf("%s: got %q, want %q", kind, got, want)
+		}
+	}
+	check("findings", findings, want.fails)
+	check("warnings", v.Warnings, want.warns)
+}
+
+func TestGenerated(t *testing.T) {
+	s := healthy()
+	s.Warnings, s.LeftOut = []string{"a strange pod"}, matrix.New(flow("master", "tcp/2381", declared))
+	v := s.Generated()
+	outcome{warns: "a strange pod"}.check(t, v)
+	want := []string{
+		"group master (node m) accepts [tcp/10250 tcp/30000-32767]",
+		"group worker (nodes a, b) accepts [tcp/10250 tcp/30000-32767]",
+		"tcp/2381 (shop/web) on group master: web declares it",
+	}
+	if diff := cmp.Diff(want, v.Notes); diff != "" {
+		t.Errorf("notes (-want +got):\n%s", diff)
+	}
+
+	s = healthy()
+	s.Groups[0].Nodes = []string{"e"}
+	outcome{fails: "missing: group edge has no row"}.check(t, s.Generated())
+}
+
+func TestListeners(t *testing.T) {
+	got := verdict.Listeners(healthy().listens("a", "udp/323", "::1", kubelet).Readings)["a"]
+	want := []derive.Listener{{Protocol: matrix.TCP, Port: 10250}, {Protocol: matrix.UDP, Port: 323, Loopback: true}}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestGatherSortsNodesAndFailsThoseUnchecked(t *testing.T) {
+	v := verdict.Gather(
+		map[string]verdict.Verdict{"c": {Notes: []string{"c"}}, "a": {Notes: []string{"a"}, Warnings: []string{"look"}}},
+		fanout.Errors{"b": errors.New("it is away")})
+	outcome{fails: "unknown: could not check node b: it is away", warns: "look"}.check(t, v)
+	if got := strings.Join(v.Notes, ""); got != "ac" {
+		t.Errorf("got the notes %q", v.Notes)
+	}
+	outcome{}.check(t, verdict.Gather(map[string]verdict.Verdict{"a": {}}, fanout.Errors{}))
+}
