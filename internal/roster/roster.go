@@ -2,6 +2,7 @@
 package roster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -61,6 +62,7 @@ func List(ctx context.Context, client *kube.Client) (Roster, error) {
 // Of returns the roster of these nodes.
 func Of(nodes []corev1.Node, now time.Time) Roster {
 	var r Roster
+	nodes = slices.SortedFunc(slices.Values(nodes), func(a, b corev1.Node) int { return cmp.Compare(a.Name, b.Name) })
 	for i := range nodes {
 		node := &nodes[i]
 		if why := whyLeftOut(node, now); why != "" {
