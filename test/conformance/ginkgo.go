@@ -110,6 +110,8 @@ func resultOf(spec Planned, done ginkgo.SpecReport) report.Result {
 		result.State, result.Informing = report.Passed, spec.Informing
 	case done.State == types.SpecStateSkipped:
 		result.State, result.Message = report.Skipped, spec.Skip
+	case done.State == types.SpecStateInterrupted:
+		result.Message = "not finished: the run was interrupted"
 	case done.State == types.SpecStatePanicked:
 		result.Message = fmt.Sprintf("panic: %s\n%s", done.Failure.ForwardedPanic, done.Failure.Location.FullStackTrace)
 	case done.State == types.SpecStateFailed:

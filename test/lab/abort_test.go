@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/commatrix-tests/commatrix-tests/test/internal/program"
 )
 
 // runningUp is an up command that has booted its node.
@@ -22,9 +24,9 @@ type runningUp struct {
 }
 
 // startUp starts a one-node lab and returns when up reports the given step.
-func (c cli) startUp(t *testing.T, step string, args ...string) runningUp {
+func startUp(t *testing.T, c program.Lab, step string, args ...string) runningUp {
 	t.Helper()
-	cmd := c.command(t, append([]string{"up", "--nodes", "1"}, args...)...)
+	cmd := program.Command(c.Env(), c.Path, append([]string{"up", "--nodes", "1"}, args...)...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	// The directories that up makes for logs go with the test.
 	cmd.Env = append(cmd.Env, "TMPDIR="+t.TempDir())
@@ -42,7 +44,7 @@ func (c cli) startUp(t *testing.T, step string, args ...string) runningUp {
 			t.Fatalf("up ended before %q: %v\n%s", step, cmd.Wait(), seen)
 		}
 	}
-	return runningUp{cmd, progress, c.footprint(t)}
+	return runningUp{cmd, progress, footprintOf(t, c)}
 }
 
 // end returns the rest of the progress and the exit code.
@@ -57,10 +59,10 @@ func (u runningUp) end(t *testing.T) (string, int) {
 }
 
 func TestInterruptedUpLeavesNothing(t *testing.T) {
-	c := newLab(t)
+	c := program.NewLiveLab(t)
 	before := snapshot(t)
 	// By this step the control plane's containers are running.
-	up := c.startUp(t, "Connecting the pod network")
+	up := startUp(t, c, "Connecting the pod network")
 	// A terminal signals the whole process group.
 	if err := syscall.Kill(-up.Process.Pid, syscall.SIGINT); err != nil {
 		t.Fatal(err)
@@ -73,28 +75,28 @@ func TestInterruptedUpLeavesNothing(t *testing.T) {
 }
 
 func TestDownCleansUpAfterAKilledUp(t *testing.T) {
-	c := newLab(t)
-	up := c.startUp(t, "Importing images")
+	c := program.NewLiveLab(t)
+	up := startUp(t, c, "Importing images")
 	if err := up.Process.Kill(); err != nil {
 		t.Fatal(err)
 	}
 	up.end(t)
-	c.mustFail(t, 1, "up has not finished", "status")
-	c.must(t, "down")
+	c.Run(t, "status").Expect(t, 1, "up has not finished")
+	c.Run(t, "down").Must(t)
 	up.live.expectGone(t)
 }
 
 func TestFailedUpKeepsTheLogsAndLeavesNothingElse(t *testing.T) {
-	c := newLab(t)
+	c := program.NewLiveLab(t)
 	cache := cacheWithKubeadm(t, `#!/bin/sh
 until [ -e /run/seen ]; do sleep 0.1; done
 echo this kubeadm is damaged >&2
 exit 1
 `)
 	before := snapshot(t)
-	up := c.startUp(t, "Running kubeadm init", "--cache-dir", cache)
+	up := startUp(t, c, "Running kubeadm init", "--cache-dir", cache)
 	// The teardown that this sets off may kill the command itself, so its exit code means nothing.
-	c.run(t, "exec", "cp", "touch", "/run/seen")
+	c.Run(t, "exec", "cp", "touch", "/run/seen")
 
 	rest, code := up.end(t)
 	if code != 2 || !strings.Contains(rest, "Running kubeadm init: cp:") || !strings.Contains(rest, "is damaged") {

@@ -9,26 +9,28 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/commatrix-tests/commatrix-tests/test/internal/program"
 )
 
 func TestLifecycle(t *testing.T) {
-	c := newLab(t)
+	c := program.NewLiveLab(t)
 	before := snapshot(t)
-	up := c.must(t, "up", "--nodes", "1")
-	t.Log(up.stderr)
-	if up.stdout != "" {
-		t.Errorf("up wrote to stdout: %q", up.stdout)
+	up := c.Run(t, "up", "--nodes", "1").Must(t)
+	t.Log(up.Stderr)
+	if up.Stdout != "" {
+		t.Errorf("up wrote to stdout: %q", up.Stdout)
 	}
-	kubectlPath := strings.TrimSpace(c.must(t, "tool", "kubectl").stdout)
-	kubeconfig := strings.TrimSpace(c.must(t, "kubeconfig").stdout)
+	kubectlPath := c.Line(t, "tool", "kubectl")
+	kubeconfig := c.Line(t, "kubeconfig")
 	kubectl := func(t *testing.T, args ...string) string {
 		t.Helper()
 		return output(t, kubectlPath, append([]string{"--kubeconfig", kubeconfig, "--cache-dir", t.TempDir()}, args...)...)
 	}
 
 	t.Run("a second up is refused and the node stays Ready", func(t *testing.T) {
-		c.mustFail(t, 2, "already a lab", "up")
-		fields := strings.Fields(c.must(t, "status").stdout)
+		c.Run(t, "up").Expect(t, 2, "already a lab")
+		fields := strings.Fields(c.Run(t, "status").Must(t).Stdout)
 		if want := []string{"cp", "Ready", "v1.33.4", "10.200.0.10"}; !slices.Equal(fields[4:], want) {
 			t.Errorf("status shows %v, want %v", fields, want)
 		}
@@ -45,7 +47,7 @@ func TestLifecycle(t *testing.T) {
 
 	t.Run("only kubeadm's ports are open", func(t *testing.T) {
 		var ports []string
-		for line := range strings.Lines(c.must(t, "exec", "cp", "ss", "-Hltun", "not src 127.0.0.0/8").stdout) {
+		for line := range strings.Lines(c.Run(t, "exec", "cp", "ss", "-Hltun", "not src 127.0.0.0/8").Must(t).Stdout) {
 			address := strings.Fields(line)[4]
 			ports = append(ports, address[strings.LastIndex(address, ":")+1:])
 		}
@@ -56,26 +58,26 @@ func TestLifecycle(t *testing.T) {
 	})
 
 	t.Run("exec passes the streams and the exit code", func(t *testing.T) {
-		cmd := c.command(t, "exec", "cp", "--", "sh", "-c", "cat; uname -n >&2; exit 7")
+		cmd := program.Command(c.Env(), c.Path, "exec", "cp", "--", "sh", "-c", "cat; uname -n >&2; exit 7")
 		cmd.Stdin = strings.NewReader("hello")
-		if got, want := finish(t, cmd), (result{"hello", "cp\n", 7}); got != want {
-			t.Errorf("got %+v, want %+v", got, want)
+		if got := program.Run(t, cmd); got.Stdout != "hello" || got.Stderr != "cp\n" || got.Code != 7 {
+			t.Errorf("%s\nwant hello, cp and exit 7", got)
 		}
-		c.mustFail(t, 2, `no node "w1", only cp`, "exec", "w1", "true")
+		c.Run(t, "exec", "w1", "true").Expect(t, 2, `no node "w1", only cp`)
 	})
 
 	t.Run("the node has its tools", func(t *testing.T) {
 		for _, tool := range []string{"nft", "ss", "ip", "systemctl", "systemd-run", "busybox", "socat"} {
-			c.must(t, "exec", "cp", "sh", "-c", "command -v "+tool)
+			c.Run(t, "exec", "cp", "sh", "-c", "command -v "+tool).Must(t)
 		}
 	})
 
 	t.Run("outer reaches the node and has no route out", func(t *testing.T) {
-		routes := c.must(t, "exec", "outer", "ip", "route").stdout
+		routes := c.Run(t, "exec", "outer", "ip", "route").Must(t).Stdout
 		if !strings.HasPrefix(routes, "10.200.0.0/24 dev br0") || strings.Count(routes, "\n") != 1 {
 			t.Errorf("outer has the routes\n%s", routes)
 		}
-		c.must(t, "exec", "outer", kubectlPath, "--cache-dir", t.TempDir(), "get", "node", "cp")
+		c.Run(t, "exec", "outer", kubectlPath, "--cache-dir", t.TempDir(), "get", "node", "cp").Must(t)
 	})
 
 	t.Run("the images run, and the relay carries stdin to its end", func(t *testing.T) {
@@ -99,32 +101,32 @@ func TestLifecycle(t *testing.T) {
 	t.Run("reboot keeps the disk and loses the rest", func(t *testing.T) {
 		const reportedID = "--output=jsonpath={.status.nodeInfo.bootID}"
 		oldID := kubectl(t, "get", "node", "cp", reportedID)
-		c.must(t, "exec", "cp", "sh", "-c", "touch /etc/lab-test /run/lab-test; nft add table inet volatile")
-		c.must(t, "reboot", "cp")
-		c.must(t, "status")
+		c.Run(t, "exec", "cp", "sh", "-c", "touch /etc/lab-test /run/lab-test; nft add table inet volatile").Must(t)
+		c.Run(t, "reboot", "cp").Must(t)
+		c.Run(t, "status").Must(t)
 		if newID := kubectl(t, "get", "node", "cp", reportedID); newID == oldID {
 			t.Errorf("the boot ID is still %s", oldID)
 		}
-		c.must(t, "exec", "cp", "sh", "-c", "test -e /etc/lab-test && ! test -e /run/lab-test")
-		c.mustFail(t, 1, "No such file", "exec", "cp", "nft", "list", "table", "inet", "volatile")
+		c.Run(t, "exec", "cp", "sh", "-c", "test -e /etc/lab-test && ! test -e /run/lab-test").Must(t)
+		c.Run(t, "exec", "cp", "nft", "list", "table", "inet", "volatile").Expect(t, 1, "No such file")
 		if _, err := os.Stat("/etc/lab-test"); err == nil {
 			t.Error("a file written on the node is on the machine")
 		}
 	})
 
 	t.Run("status fails when the node is unplugged", func(t *testing.T) {
-		c.must(t, "exec", "outer", "ip", "link", "set", "dev", "cp", "down")
-		c.mustFail(t, 1, "node cp:", "status")
+		c.Run(t, "exec", "outer", "ip", "link", "set", "dev", "cp", "down").Must(t)
+		c.Run(t, "status").Expect(t, 1, "node cp:")
 	})
 
 	t.Run("down saves the logs and leaves nothing", func(t *testing.T) {
-		live := c.footprint(t)
+		live := footprintOf(t, c)
 		logs := t.TempDir()
-		c.must(t, "down", "--log-dir", logs)
+		c.Run(t, "down", "--log-dir", logs).Must(t)
 		live.expectGone(t)
 		before.expectUnchanged(t)
 		expectLogs(t, logs, "cp/kubelet.log", "cp/containerd.log", "cp/kubeadm.log", "cp/journal.log")
-		c.must(t, "down")
+		c.Run(t, "down").Must(t)
 	})
 }
 

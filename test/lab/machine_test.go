@@ -16,6 +16,8 @@ import (
 
 	"github.com/commatrix-tests/commatrix-tests/test/lab/internal/cgroup"
 	"github.com/commatrix-tests/commatrix-tests/test/lab/internal/system"
+
+	"github.com/commatrix-tests/commatrix-tests/test/internal/program"
 )
 
 // volatileSysctl matches the entries that are counters, or that the kernel tunes by itself.
@@ -76,20 +78,20 @@ type footprint struct {
 	namespaces []os.FileInfo
 }
 
-func (c cli) footprint(t *testing.T) footprint {
+func footprintOf(t *testing.T, c program.Lab) footprint {
 	t.Helper()
 	var saved struct{ Cgroups cgroup.Tree }
-	if err := json.Unmarshal([]byte(read(t, c.state, "commatrix-lab.json")), &saved); err != nil {
+	if err := json.Unmarshal([]byte(read(t, c.State, "commatrix-lab.json")), &saved); err != nil {
 		t.Fatal(err)
 	}
-	f := footprint{state: c.state}
+	f := footprint{state: c.State}
 	for _, h := range saved.Cgroups.Hierarchies {
 		f.cgroupName = filepath.Base(h.Path)
 		f.cgroups = append(f.cgroups, filepath.Join(h.Mount, h.Path))
 	}
 	for name, kinds := range map[string][]string{"outer": {"net"}, "cp": {"net", "mnt", "uts", "ipc", "cgroup"}} {
 		for _, kind := range kinds {
-			file, err := os.Open(filepath.Join("/proc", read(t, c.state, name, "pid"), "ns", kind))
+			file, err := os.Open(filepath.Join("/proc", read(t, c.State, name, "pid"), "ns", kind))
 			if err != nil {
 				t.Fatal(err)
 			}
