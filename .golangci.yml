@@ -44,6 +44,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      - linters: [revive]
+        text: dot-imports
+        source: github.com/onsi/gomega
 
 formatters:
   enable:

@@ -40,8 +40,9 @@ func cleanUp(ctx context.Context, cmd *cobra.Command, flags *nodeFlags) error {
 	if err != nil {
 		return err
 	}
-	reporter.Printf("Cluster: %s, %s", run.Client.Server(), countNodes(len(nodes.Nodes)))
-	reporter.Printf("Plan:\n  - remove the suite's rules from every node, through a privileged pod from %s", run.DebugImage)
+	reporter.Printf("Cluster: %s, %s", run.Client.Server(), count(len(nodes.Nodes), "node"))
+	reporter.Printf("Plan:")
+	reporter.Printf("  - remove the suite's rules from every node, through a privileged pod from %s", run.DebugImage)
 	if len(namespaces) > 0 {
 		reporter.Printf("  - delete the namespaces %s", strings.Join(namespaces, ", "))
 	}

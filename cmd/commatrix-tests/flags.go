@@ -63,16 +63,21 @@ func (f *runFlags) addTo(flags *pflag.FlagSet) {
 		"The `suites` to run, joined with commas: validation, firewall, e2e, upgrade, or conformance for all")
 	flags.StringArrayVar(&f.focus, "focus", nil, "Run only the specs whose names match this `regexp`; can be repeated")
 	flags.StringArrayVar(&f.skip, "skip", nil, "Leave out the specs whose names match this `regexp`; can be repeated")
-	flags.StringVar(&o.ArtifactDir, "artifact-dir", "", "The `directory` for reports (default $ARTIFACT_DIR, else artifacts)")
+	flags.StringVar(&o.ArtifactDir, "artifact-dir", "",
+		"The `directory` for reports (default $ARTIFACT_DIR, else artifacts)")
 	flags.StringArrayVar(&f.documented, "documented", nil,
 		"CSV `file` of the documented matrix, in place of the embedded one; can be repeated")
 	flags.BoolVar(&f.exact, "exact", false, "Fail also when a required documented port is not in use")
 	flags.BoolVar(&f.strict, "strict", false, "Exit with 1 when a spec was skipped")
-	flags.StringVar(&o.E2ECommand, "e2e-command", "", "Shell `command` to run under the rules, after the built-in e2e specs")
-	flags.StringVar(&o.UpgradeCommand, "upgrade-command", "", "Shell `command` that upgrades the cluster, and waits for it")
-	flags.StringSliceVar(&f.testPorts, "test-ports", nil, "More `ports` to open for the tests alone, as in tcp/10180,udp/8081")
+	flags.StringVar(&o.E2ECommand, "e2e-command", "",
+		"Shell `command` to run under the rules, after the built-in e2e specs")
+	flags.StringVar(&o.UpgradeCommand, "upgrade-command", "",
+		"Shell `command` that upgrades the cluster, and waits for it")
+	flags.StringSliceVar(&f.testPorts, "test-ports", nil,
+		"More `ports` to open for the tests alone, as in tcp/10180,udp/8081")
 	flags.BoolVar(&o.KeepFirewall, "keep-firewall", false, "Leave the rules in force at the end")
-	flags.StringVar(&f.matrixFile, "matrix", "", "Render the rules from this CSV `file`; the specs still expect the live matrix")
+	flags.StringVar(&f.matrixFile, "matrix", "",
+		"Render the rules from this CSV `file`; the specs still expect the live matrix")
 	flags.StringVar(&o.ForRelease, "for-release", "", "Also open what the document adds by this `release`, such as 4.22")
 	flags.BoolVar(&o.Force, "force", false, "Try rules that close the API server, the kubelet, etcd or the pod network")
 	flags.DurationVar(&o.ConfirmWithin, "confirm-within", defaultConfirmWithin,

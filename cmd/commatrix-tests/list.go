@@ -39,7 +39,8 @@ Without --suite it lists those that change no rule, which are the ones that anot
 			return list(cmd.OutOrStdout(), conformance.Specs(phases), format)
 		},
 	}
-	cmd.Flags().StringSliceVar(&suites, "suite", []string{string(conformance.Validation)}, "The `suites`, joined with commas")
+	cmd.Flags().StringSliceVar(&suites, "suite", []string{string(conformance.Validation)},
+		"The `suites`, joined with commas")
 	cmd.Flags().StringVarP(&format, "output", "o", "json", "The `format`: json, jsonl or names")
 	return cmd
 }

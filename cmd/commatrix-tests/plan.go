@@ -12,8 +12,8 @@ import (
 // printPlan says which cluster is about to be changed, and how.
 func (s *session) printPlan() {
 	run, say := s.run, s.progress.Printf
-	say("Cluster: %s (%s), %s", run.Client.Server(), run.Profile, countNodes(len(s.nodes.Nodes)))
-	say("Plan: %d specs of the suites %v", len(s.plan), s.selection.Phases)
+	say("Cluster: %s (%s), %s", run.Client.Server(), run.Profile, count(len(s.nodes.Nodes), "node"))
+	say("Plan: %s of %v", count(len(s.plan), "spec"), s.selection.Phases)
 	if !s.runsAnything() {
 		return
 	}
@@ -61,9 +61,9 @@ func (s *session) printSpecs(out io.Writer) error {
 	return err
 }
 
-func countNodes(count int) string {
-	if count == 1 {
-		return "1 node"
+func count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
 	}
-	return fmt.Sprintf("%d nodes", count)
+	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -91,7 +91,7 @@ func (s *session) prepare(ctx context.Context) error {
 		return err
 	}
 	if len(s.plan) == 0 {
-		return errors.New("--focus and --skip leave no spec: \"commatrix-tests list --suite conformance -o names\" has them all")
+		return errors.New(`--focus and --skip leave no spec: see "commatrix-tests list --suite conformance -o names"`)
 	}
 	if s.run, err = gate.Connect(ctx, &s.flags.connection, opts, s.progress); err != nil {
 		return err

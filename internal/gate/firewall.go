@@ -73,7 +73,9 @@ func (f *Firewall) plan(ctx context.Context) (err error) {
 		}
 		reserved = reserved.Union(added)
 	}
-	f.prober = &probe.Prober{Agents: r.agents, Progress: r.Progress, Survey: f.survey, Reserved: reserved, OwnDrop: f.ownDrop}
+	f.prober = &probe.Prober{
+		Agents: r.agents, Progress: r.Progress, Survey: f.survey, Reserved: reserved, OwnDrop: f.ownDrop,
+	}
 	if r.Force {
 		return nil
 	}
@@ -83,7 +85,8 @@ func (f *Firewall) plan(ctx context.Context) (err error) {
 func (f *Firewall) render(context.Context) error {
 	r := f.run
 	f.rollout = &rollout.Rollout{
-		Agents: r.agents, Progress: r.Progress, Rules: map[string]string{}, ConfirmWithin: r.ConfirmWithin, Persist: r.Persist,
+		Agents: r.agents, Progress: r.Progress, Rules: map[string]string{},
+		ConfirmWithin: r.ConfirmWithin, Persist: r.Persist,
 	}
 	byGroup := map[string]string{}
 	for _, node := range f.members.Names() {

@@ -85,7 +85,9 @@ func (p *Prober) canaryBaseline(ctx context.Context, node roster.Node, from vant
 }
 
 // withCanary runs a TCP and a UDP server on a node's addresses while during runs.
-func (p *Prober) withCanary(ctx context.Context, node roster.Node, ports []uint16, during func(uint16) error) (uint16, error) {
+func (p *Prober) withCanary(
+	ctx context.Context, node roster.Node, ports []uint16, during func(uint16) error,
+) (uint16, error) {
 	agent := p.Agents.OnHost(node.Name)
 	port, err := remote.Call(ctx, agent, wire.Serve, wire.Server{
 		Name: canaryName, Greeting: canaryGreeting(node.Name), Addresses: node.Addresses, Ports: ports,

@@ -73,8 +73,7 @@ type baseline struct {
 
 // TakeBaseline probes every node's listed ports and canaries. The rules must not be loaded yet.
 func (p *Prober) TakeBaseline(ctx context.Context, nodes roster.Roster) error {
-	step := p.Progress.Start("probing without the rules")
-	baselines, failed := fanout.Map(ctx, step, nodes.Names(), func(ctx context.Context, name string) (b baseline, err error) {
+	take := func(ctx context.Context, name string) (b baseline, err error) {
 		node, _ := nodes.Find(name)
 		if len(node.Addresses) == 0 {
 			return b, errors.New("it has no address to probe")
@@ -85,7 +84,9 @@ func (p *Prober) TakeBaseline(ctx context.Context, nodes roster.Roster) error {
 		}
 		b.canaryPort, b.canaries, err = p.canaryBaseline(ctx, node, from)
 		return b, err
-	})
+	}
+	step := p.Progress.Start("probing without the rules")
+	baselines, failed := fanout.Map(ctx, step, nodes.Names(), take)
 	p.baselines = baselines
 	return step.End(failed.Err())
 }

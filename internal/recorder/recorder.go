@@ -4,7 +4,7 @@ package recorder
 const (
 	// Table is the firewall's table, in the inet family.
 	Table = "openshift_filter"
-	// TestPorts, followed by a protocol, is a set of openings for tests alone. One set for all protocols would need
+	// TestPorts starts the name of each protocol's set of openings for tests alone. One set for all would need
 	// ranges in a concatenation, which some pairs of nft and kernel refuse.
 	TestPorts = "test_ports_"
 	// Size is how many records each set holds.

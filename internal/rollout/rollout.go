@@ -94,7 +94,8 @@ func (r *Rollout) applyTo(ctx context.Context, node string, verify func(context.
 	if err := verify(ctx, node); err != nil {
 		return err
 	}
-	if err := remote.Do(ctx, agent, wire.Confirm, wire.Confirmation{Rules: r.Rules[node], Persist: r.Persist}); err != nil {
+	confirmation := wire.Confirmation{Rules: r.Rules[node], Persist: r.Persist}
+	if err := remote.Do(ctx, agent, wire.Confirm, confirmation); err != nil {
 		return fmt.Errorf("confirming the rules: %w", err)
 	}
 	return nil

@@ -88,7 +88,8 @@ func (w *Workload) Close(ctx context.Context) error {
 	err := fanout.Each(ctx, nil, w.nodes(), func(ctx context.Context, node string) error {
 		return w.servers[node].agent.Close(ctx)
 	})
-	return errors.Join(err, w.Fleet.Client.CoreV1().Services(w.Fleet.Namespace).Delete(ctx, w.name, metav1.DeleteOptions{}))
+	services := w.Fleet.Client.CoreV1().Services(w.Fleet.Namespace)
+	return errors.Join(err, services.Delete(ctx, w.name, metav1.DeleteOptions{}))
 }
 
 func (w *Workload) greeting(node string) string { return fmt.Sprintf("%s on %.200s\n", w.name, node) }

@@ -105,16 +105,16 @@ func resultOf(spec Planned, done ginkgo.SpecReport) report.Result {
 			result.Verdict = found
 		}
 	}
-	switch {
-	case done.State == types.SpecStatePassed:
+	switch done.State {
+	case types.SpecStatePassed:
 		result.State, result.Informing = report.Passed, spec.Informing
-	case done.State == types.SpecStateSkipped:
+	case types.SpecStateSkipped:
 		result.State, result.Message = report.Skipped, spec.Skip
-	case done.State == types.SpecStateInterrupted:
+	case types.SpecStateInterrupted:
 		result.Message = "not finished: the run was interrupted"
-	case done.State == types.SpecStatePanicked:
+	case types.SpecStatePanicked:
 		result.Message = fmt.Sprintf("panic: %s\n%s", done.Failure.ForwardedPanic, done.Failure.Location.FullStackTrace)
-	case done.State == types.SpecStateFailed:
+	case types.SpecStateFailed:
 		// Only a finding can merely inform. An informing spec that could not check has failed like any other.
 		result.Informing = spec.Informing && len(result.Findings) > 0
 	}

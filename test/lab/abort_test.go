@@ -118,8 +118,7 @@ func cacheWithKubeadm(t *testing.T, script string) string {
 	t.Helper()
 	userCache, _ := os.UserCacheDir() // Without it, setup has worked only if the variable is set.
 	usual := cmp.Or(os.Getenv("COMMATRIX_LAB_CACHE"), filepath.Join(userCache, "commatrix-lab"))
-	// Beside the original, the copy can be made of hard links.
-	cache, err := os.MkdirTemp(usual, ".test-")
+	cache, err := os.MkdirTemp(usual, ".test-") //nolint:usetesting // beside the original, hard links can copy it
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -104,7 +104,9 @@ func exchange[In, Out any](
 	if err != nil {
 		return result, err
 	}
-	request, err := json.Marshal(wire.Request{Version: wire.Version, Op: string(op), Root: wire.HostRoot, Argument: encoded})
+	request, err := json.Marshal(wire.Request{
+		Version: wire.Version, Op: string(op), Root: wire.HostRoot, Argument: encoded,
+	})
 	if err != nil {
 		return result, err
 	}

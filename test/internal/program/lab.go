@@ -30,6 +30,7 @@ func NewLiveLab(t testing.TB) Lab {
 	t.Cleanup(func() {
 		args := []string{"down"}
 		if t.Failed() {
+			//nolint:usetesting // the logs must outlive the test
 			logs, err := os.MkdirTemp(os.Getenv("ARTIFACT_DIR"), "commatrix-lab-logs-")
 			if err != nil {
 				t.Error(err)
