@@ -15,11 +15,16 @@ type Snapshot struct {
 	Profile Profile
 	Nodes   []corev1.Node
 	// Pods holds those that use the host's network or a hostPort.
-	Pods []corev1.Pod
-	// Services holds those that have a node port.
+	Pods           []corev1.Pod
 	Services       []corev1.Service
 	EndpointSlices []discoveryv1.EndpointSlice
 	Pools          []Pool
+	// Operators holds the add-ons that OLM has installed.
+	Operators []Operator
+	// NFSv3Volumes names the PersistentVolumes that are mounted with version 3 of NFS.
+	NFSv3Volumes []string
+	// Missing names those of the kinds Pod, Service and EndpointSlice that a dump lacks. Each also has a warning.
+	Missing []string
 	// Warnings names whatever was strange or could not be read.
 	Warnings []string
 }
@@ -28,6 +33,15 @@ type Snapshot struct {
 type Pool struct {
 	Name         string
 	NodeSelector *metav1.LabelSelector
+	// ServesTime is set when the pool's chronyd is configured to answer other machines.
+	ServesTime bool
+}
+
+// Operator is an add-on that OLM has installed.
+type Operator struct {
+	// Name is its package, such as "metallb-operator".
+	Name      string
+	Namespace string
 }
 
 // Profile says what kind of cluster this is.
@@ -36,6 +50,8 @@ type Profile struct {
 	// Platform is OpenShift's platform type in lower case, such as "aws" or "none". It is empty elsewhere.
 	Platform string
 	Topology Topology
+	// ControlPlane is OpenShift's control plane topology as it spells it, such as "External" for a hosted cluster.
+	ControlPlane string
 	// Release is OpenShift's version there, and the API server's elsewhere, without a leading "v".
 	Release string
 	// NetworkType is OpenShift's network plugin, such as "OVNKubernetes". It is empty elsewhere.
@@ -43,6 +59,10 @@ type Profile struct {
 	// IPv6 is set when a node has an IPv6 address.
 	IPv6  bool
 	IPsec bool
+	// ManagedProvisioning is set when the cluster serves DHCP and TFTP to the machines that it provisions.
+	ManagedProvisioning bool
+	// BFD is set when MetalLB or frr-k8s has a BFD profile.
+	BFD bool
 	// NodePorts is the range from which Services take their node ports.
 	NodePorts matrix.PortRange
 }

@@ -34,6 +34,7 @@ type Reason struct {
 	Owner    Owner
 	Evidence Evidence
 	Path     Path
+	Sources  Sources
 	// Optional is set when a cluster works without the flow.
 	Optional bool
 	// Detail says in words what was seen. It is for people, and may change between releases.
@@ -47,6 +48,8 @@ type Owner struct {
 	// Pod is the workload's stable name, without the suffix of any one replica.
 	Pod       string
 	Container string
+	// Operator is the OLM package of the add-on that brought the flow. It is empty for the platform's own.
+	Operator string
 }
 
 // Evidence is where a reason was found.
@@ -59,9 +62,22 @@ const (
 	FromService       Evidence = "service"
 	FromCatalog       Evidence = "catalog"
 	FromFile          Evidence = "file"
+	FromSocket        Evidence = "socket"
 )
 
-var evidenceOrder = []Evidence{FromEndpointSlice, FromPod, FromService, FromCatalog, FromFile}
+// The evidence of a documented matrix's rows.
+const (
+	// Published is in the makers' own documentation.
+	Published Evidence = "published"
+	// Derived was found on a real cluster.
+	Derived Evidence = "derived"
+	// Inferred was reasoned from how a component works.
+	Inferred Evidence = "inferred"
+)
+
+var evidenceOrder = []Evidence{
+	FromEndpointSlice, FromPod, FromService, FromCatalog, FromFile, FromSocket, Published, Derived, Inferred,
+}
 
 // Path is the way that a flow's packets take through a node. It is empty when not known.
 type Path string
@@ -84,6 +100,15 @@ func (f Flow) Owner() Owner {
 // Optional reports whether every reason is optional.
 func (f Flow) Optional() bool {
 	return len(f.Reasons) > 0 && !slices.ContainsFunc(f.Reasons, func(r Reason) bool { return !r.Optional })
+}
+
+// Sources returns the union of the sources that its reasons state.
+func (f Flow) Sources() Sources {
+	var all Sources
+	for _, r := range f.Reasons {
+		all = all.Union(r.Sources)
+	}
+	return all
 }
 
 // Translated reports whether every reason takes PathNAT, so that rules on the input hook do not govern the flow.
@@ -134,7 +159,9 @@ func compareReasons(a, b Reason) int {
 		cmp.Compare(a.Owner.Service, b.Owner.Service),
 		cmp.Compare(a.Owner.Pod, b.Owner.Pod),
 		cmp.Compare(a.Owner.Container, b.Owner.Container),
+		cmp.Compare(a.Owner.Operator, b.Owner.Operator),
 		cmp.Compare(a.Evidence, b.Evidence),
+		cmp.Compare(a.Sources.text, b.Sources.text),
 		cmp.Compare(a.Path, b.Path),
 		cmp.Compare(a.Detail, b.Detail),
 	)

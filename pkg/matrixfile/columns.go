@@ -23,6 +23,7 @@ const (
 	colOptional  column = "Optional"
 	colSince     column = "Since"
 	colUntil     column = "Until"
+	colBasis     column = "Basis"
 )
 
 // columnByTitle is keyed by a title's letters alone, in lower case.
@@ -30,7 +31,7 @@ var columnByTitle = map[string]column{
 	"direction": colDirection, "protocol": colProtocol, "proto": colProtocol, "port": colPort, "ports": colPort,
 	"namespace": colNamespace, "service": colService, "pod": colPod, "container": colContainer,
 	"nodegroup": colGroup, "noderole": colGroup, "nodepool": colGroup, "group": colGroup, "role": colGroup,
-	"pool": colGroup, "optional": colOptional, "since": colSince, "until": colUntil,
+	"pool": colGroup, "optional": colOptional, "since": colSince, "until": colUntil, "basis": colBasis,
 }
 
 // layout is how a file's rows are to be read.

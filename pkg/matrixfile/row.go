@@ -69,9 +69,14 @@ func (r row) flow(place string) (matrix.Flow, error) {
 	owner := matrix.Owner{
 		Namespace: r.get(colNamespace), Service: r.get(colService), Pod: r.get(colPod), Container: r.get(colContainer),
 	}
+	evidence := matrix.FromFile
+	switch basis := matrix.Evidence(strings.ToLower(r.get(colBasis))); basis {
+	case matrix.Published, matrix.Derived, matrix.Inferred:
+		evidence = basis
+	}
 	return matrix.Flow{
 		Direction: direction, Group: strings.ToLower(r.get(colGroup)), Protocol: protocol, Ports: ports,
-		Reasons: []matrix.Reason{{Owner: owner, Evidence: matrix.FromFile, Optional: optional, Detail: place}},
+		Reasons: []matrix.Reason{{Owner: owner, Evidence: evidence, Optional: optional, Detail: place}},
 	}, nil
 }
 
