@@ -21,12 +21,14 @@ func TestUnlisted(t *testing.T) {
 			`"nginx" (pid 10) in pod shop/web, container server, and the matrix has no row for it in group worker` +
 			"\n  If it is needed, add this row to the custom entries (--custom-entries-file) and to the documented matrix:" +
 			"\n  Ingress,TCP,8080,shop,,web,server,worker,false"}},
-		"one on both families":        {stray().listens("a", "tcp/8080", "::", web), red},
-		"a row of another group":      {stray().has("master", "tcp/8080", declared), red},
-		"a row of another protocol":   {stray().has("worker", "udp/8080", declared), red},
-		"a row of its group":          {stray().has("worker", "tcp/8080", declared), outcome{}},
-		"a range of every group":      {stray().has(matrix.EveryGroup, "tcp/8000-8999", known), outcome{}},
-		"a stray behind our listener": {healthy().listens("a", "tcp/8080", "::", ours).listens("a", "tcp/8080", "*", web), red},
+		"one on both families":      {stray().listens("a", "tcp/8080", "::", web), red},
+		"a row of another group":    {stray().has("master", "tcp/8080", declared), red},
+		"a row of another protocol": {stray().has("worker", "udp/8080", declared), red},
+		"a row of its group":        {stray().has("worker", "tcp/8080", declared), outcome{}},
+		"a range of every group":    {stray().has(matrix.EveryGroup, "tcp/8000-8999", known), outcome{}},
+		"a stray behind our listener": {
+			healthy().listens("a", "tcp/8080", "::", ours).listens("a", "tcp/8080", "*", web), red,
+		},
 
 		"loopback":  {healthy().listens("a", "tcp/8080", "127.0.0.1", web), outcome{}},
 		"ours":      {healthy().listens("a", "tcp/8080", "*", ours), outcome{}},
