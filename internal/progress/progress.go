@@ -1,4 +1,4 @@
-// Package progress tells the user what is going on: on a terminal with a line that is redrawn, elsewhere in plain lines.
+// Package progress tells the user what is going on: on a terminal in a line that is redrawn, elsewhere in plain lines.
 package progress
 
 import (
@@ -59,8 +59,10 @@ func (r *Reporter) Label(tone Tone, label, text string) {
 	r.write(label + " " + Plain(text) + "\n")
 }
 
-// Warn writes a warning.
-func (r *Reporter) Warn(text string) { r.Label(Caution, "warning:", text) }
+// Warn writes a warning. Its further lines are indented, so that none can pass for a result.
+func (r *Reporter) Warn(text string) {
+	r.Label(Caution, "warning:", strings.ReplaceAll(text, "\n", "\n    "))
+}
 
 func (r *Reporter) write(text string) {
 	if r == nil {
@@ -85,7 +87,7 @@ func (r *Reporter) liveLine() string {
 // Plain replaces the control characters in text from a cluster or a file, so that it cannot drive a terminal.
 func Plain(text string) string {
 	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) && r != '\n' && r != '\t' {
+		if unicode.In(r, unicode.Cc, unicode.Bidi_Control) && r != '\n' && r != '\t' {
 			return unicode.ReplacementChar
 		}
 		return r

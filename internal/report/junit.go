@@ -2,10 +2,15 @@ package report
 
 import (
 	"encoding/xml"
+	"slices"
 	"strings"
 )
 
-const suiteName = "commatrix-tests"
+const (
+	suiteName = "commatrix-tests"
+	// runCase is there only when the run failed and no spec did, so that the JUnit of a red run is never green.
+	runCase = "the run completes and proves something"
+)
 
 type junitSuites struct {
 	XMLName xml.Name   `xml:"testsuites"`
@@ -40,11 +45,15 @@ type junitMessage struct {
 
 // junit has one case for each spec, never one for each node: Sippy reads a name that both failed and passed as a flake.
 func (s *Summary) junit() ([]byte, error) {
+	specs, failures := slices.Clone(s.Specs), s.Counts.Failed+s.Counts.Informing
+	if s.Verdict == Failed && s.Counts.Failed == 0 {
+		specs, failures = append(specs, Result{Name: runCase, State: Failed, Message: s.unexplained()}), failures+1
+	}
 	suite := junitSuite{
-		Name: suiteName, Tests: len(s.Specs), Failures: s.Counts.Failed + s.Counts.Informing, Skipped: s.Counts.Skipped,
+		Name: suiteName, Tests: len(specs), Failures: failures, Skipped: s.Counts.Skipped,
 		Time: s.Seconds, Timestamp: s.Started.UTC().Format("2006-01-02T15:04:05"),
 	}
-	for _, r := range s.Specs {
+	for _, r := range specs {
 		c := junitCase{Name: r.Name, Classname: suiteName, Time: r.Seconds}
 		for _, warning := range r.Warnings {
 			c.Output += "warning: " + warning + "\n"

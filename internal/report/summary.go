@@ -4,6 +4,7 @@ package report
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
@@ -46,6 +47,9 @@ type Result struct {
 	// Housekeeping marks the teardown, whose success says nothing of the cluster.
 	Housekeeping bool `json:"-"`
 }
+
+// blocks reports whether the result fails the run. A state that is not known does.
+func (r Result) blocks() bool { return r.State != Passed && r.State != Skipped && !r.Informing }
 
 // Cluster is what was tested.
 type Cluster struct {
@@ -115,6 +119,18 @@ func (s *Summary) Judge() {
 	}
 }
 
+// unexplained returns why the run failed, unless a failed spec already says so.
+func (s *Summary) unexplained() string {
+	explains := func(r Result) bool { return r.blocks() && strings.Contains(r.Message, s.Error) }
+	switch {
+	case s.Verdict != Failed, slices.ContainsFunc(s.Specs, explains):
+		return ""
+	case s.Error != "":
+		return "The run stopped: " + s.Error
+	}
+	return "No spec passed, so nothing is known of the cluster."
+}
+
 // Seconds returns a duration to the millisecond.
 func Seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 }
 
@@ -142,5 +158,6 @@ func (s *Summary) Save(dir string) error {
 	if err != nil {
 		return err
 	}
-	return output.Write(dir, output.File{Name: JUnitName, Content: junit}, output.File{Name: SummaryName, Content: summary})
+	return output.Write(dir,
+		output.File{Name: JUnitName, Content: junit}, output.File{Name: SummaryName, Content: summary})
 }

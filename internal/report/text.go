@@ -32,7 +32,7 @@ func (c *Console) Show(r Result) {
 	}
 	if !c.shown[r.Message] {
 		c.Progress.Printf("%s", indent(r.Message))
-	} else if r.State == Failed {
+	} else if r.State == Failed && r.Message != "" {
 		c.Progress.Printf("%s", indent("for the same cause as above"))
 	}
 	c.shown[r.Message] = true
@@ -46,7 +46,7 @@ func (s *Summary) WriteVerdict(w io.Writer, artifactDir string) error {
 	var causes []string
 	specs := map[string]string{}
 	for _, r := range s.Specs {
-		if r.State == Failed && !r.Informing {
+		if r.blocks() {
 			if specs[r.Message] == "" {
 				causes = append(causes, r.Message)
 			}
@@ -57,8 +57,8 @@ func (s *Summary) WriteVerdict(w io.Writer, artifactDir string) error {
 	for _, cause := range causes {
 		text += specs[cause] + indent(cause) + "\n\n"
 	}
-	if s.Verdict == Failed && len(causes) == 0 {
-		text += "No spec passed, so nothing is known of the cluster.\n"
+	if cause := s.unexplained(); cause != "" {
+		text += cause + "\n"
 	}
 	text += fmt.Sprintf("Artifacts: %s\nVerdict: %s (%d passed, %d failed, %d skipped",
 		artifactDir, s.Verdict, s.Counts.Passed, s.Counts.Failed, s.Counts.Skipped)
