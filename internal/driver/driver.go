@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -26,38 +27,74 @@ const (
 // Run runs a command with sh, and streams its output. When ctx ends, the command and all that it started get SIGINT,
 // and SIGKILL a little later. The error of a command that failed holds the end of its output.
 func Run(ctx context.Context, command string, env []string, output io.Writer) error {
+	return runner{grace: grace, pipeGrace: pipeGrace}.run(ctx, command, env, output)
+}
+
+type runner struct{ grace, pipeGrace time.Duration }
+
+func (r runner) run(ctx context.Context, command string, env []string, output io.Writer) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	var end tail
-	cmd := exec.CommandContext(context.WithoutCancel(ctx), "sh", "-c", command)
-	cmd.Env, cmd.WaitDelay = env, pipeGrace
-	cmd.Stdout = io.MultiWriter(&end, output)
-	cmd.Stderr = cmd.Stdout
-	// In a process group of its own, because sh does not pass signals on.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if err := cmd.Start(); err != nil {
+	// The pipe is ours, because os/exec would close its own soon after sh had ended, and so kill with SIGPIPE the
+	// children that are still cleaning up.
+	pipe, commandEnd, err := os.Pipe()
+	if err != nil {
 		return err
 	}
+	defer pipe.Close()
+	cmd := exec.CommandContext(context.WithoutCancel(ctx), "sh", "-c", command)
+	cmd.Env, cmd.Stdout, cmd.Stderr = env, commandEnd, commandEnd
+	// A session gives it a process group to signal, since sh does not pass signals on. It also has no terminal, so a
+	// prompt for a password fails where a background group would be stopped for ever.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	err = cmd.Start()
+	_ = commandEnd.Close()
+	if err != nil {
+		return err
+	}
+
+	var end tail
+	copied := make(chan error, 1)
+	go func() { copied <- drain(pipe, &end, output) }()
+	stopped, err := r.wait(ctx, cmd)
+	_ = pipe.SetReadDeadline(time.Now().Add(r.pipeGrace))
+	lost := <-copied
+	switch {
+	case stopped:
+		err = fmt.Errorf("it was stopped: %w", context.Cause(ctx))
+	case err != nil:
+		err = fmt.Errorf("%w%s", err, end.String())
+	}
+	return errors.Join(err, lost)
+}
+
+// drain reads on after output has failed: a full disk must not kill an upgrade half way.
+func drain(pipe io.Reader, end *tail, output io.Writer) error {
+	source := io.TeeReader(pipe, end)
+	_, err := io.Copy(output, source)
+	if err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
+		return nil
+	}
+	_, _ = io.Copy(io.Discard, source)
+	return fmt.Errorf("its output could not be kept: %w", err)
+}
+
+func (r runner) wait(ctx context.Context, cmd *exec.Cmd) (stopped bool, _ error) {
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()
-
 	select {
 	case <-ctx.Done():
-		interrupt(cmd.Process.Pid)
-		<-ended
-		return fmt.Errorf("it was stopped: %w", context.Cause(ctx))
+		r.interrupt(cmd.Process.Pid)
+		return true, <-ended
 	case err := <-ended:
-		if err == nil || errors.Is(err, exec.ErrWaitDelay) {
-			return nil
-		}
-		return fmt.Errorf("%w%s", err, end.String())
+		return false, err
 	}
 }
 
-func interrupt(group int) {
+func (r runner) interrupt(group int) {
 	_ = syscall.Kill(-group, syscall.SIGINT)
-	for deadline := time.Now().Add(grace); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+	for deadline := time.Now().Add(r.grace); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
 		if syscall.Kill(-group, 0) != nil {
 			return
 		}
@@ -75,7 +112,7 @@ func (t *tail) Write(p []byte) (int, error) {
 }
 
 func (t *tail) String() string {
-	text := strings.TrimSpace(string(t.text))
+	text := strings.TrimSpace(strings.ToValidUTF8(string(t.text), ""))
 	if text == "" {
 		return ""
 	}
