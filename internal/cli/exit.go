@@ -29,7 +29,11 @@ var ErrFailed = errors.New("failed")
 // The first signal ends the context. Later ones are swallowed, because Prow follows SIGINT with SIGTERM while the
 // rules are still being removed. So is SIGPIPE, since Ctrl-C also ends the "tee" that the output goes to.
 func Main(root *cobra.Command) int {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // asking for it would undo nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), signals...)
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
@@ -41,6 +45,9 @@ func Main(root *cobra.Command) int {
 	case err == nil:
 		return ExitOK
 	case errors.Is(err, ErrFailed):
+		if err.Error() != ErrFailed.Error() { // something more went wrong, which has not been reported
+			root.PrintErrln("error:", progress.Plain(err.Error()))
+		}
 		return ExitFailed
 	default:
 		root.PrintErrln("error:", progress.Plain(err.Error()))

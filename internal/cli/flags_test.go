@@ -1,0 +1,53 @@
+package cli_test
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/spf13/pflag"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/cli"
+)
+
+func TestMatrixFlags(t *testing.T) {
+	t.Chdir(t.TempDir())
+	for name, row := range map[string]string{"a,1.csv": "TCP,80", "b.csv": "UDP,53", "bad.csv": "TCP,http"} {
+		text := "Direction,Protocol,Port,Namespace,Service,Pod,Container,NodeGroup,Optional\n" +
+			"Ingress," + row + ",,,,,worker,false\n"
+		if err := os.WriteFile(name, []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	cases := map[string]struct{ args, want string }{
+		"none":                   {"", "[] [] 1/minute"},
+		"two files":              {"--custom-entries-file a,1.csv --custom-entries-file b.csv", "[tcp/80 udp/53] []"},
+		"a selector with commas": {"--custom-node-group edge=zone=east,rack!=1", "[{edge rack!=1,zone=east}]"},
+		"a log rate":             {"--log-rate 10/second", "[] [] 10/second"},
+		"a missing file":         {"--custom-entries-file none.csv", "error: --custom-entries-file: open none.csv"},
+		"a bad row":              {"--custom-entries-file bad.csv", "error: --custom-entries-file: bad.csv"},
+		"a group of all nodes":   {"--custom-node-group edge=", `error: --custom-node-group "edge=": give NAME=SELECTOR`},
+		"no selector":            {"--custom-node-group edge", `error: --custom-node-group "edge": give NAME=SELECTOR`},
+		"a bad selector":         {"--custom-node-group edge=((", `error: --custom-node-group "edge=((":`},
+		"a rule as a log rate":   {"--log-rate 1/minute;accept", "error: --log-rate:"},
+	}
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			var flags cli.MatrixFlags
+			set := pflag.NewFlagSet("", pflag.ContinueOnError)
+			flags.AddTo(set)
+			if err := set.Parse(strings.Fields(c.args)); err != nil {
+				t.Fatal(err)
+			}
+			opts, rules, err := flags.Resolve()
+			got := fmt.Sprintf("%v %v %s", opts.CustomEntries.Flows(), opts.CustomGroups, rules.LogRate)
+			if err != nil {
+				got = "error: " + err.Error()
+			}
+			if !strings.Contains(got, c.want) {
+				t.Errorf("got %q, want %q", got, c.want)
+			}
+		})
+	}
+}
