@@ -1,0 +1,48 @@
+package wire_test
+
+import (
+	"encoding/json"
+	"net/netip"
+	"testing"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
+	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+func TestWhichRecordsAreOfAProbe(t *testing.T) {
+	target := wire.Target{Protocol: matrix.TCP, Address: netip.MustParseAddrPort("192.0.2.1:9999")}
+	cases := map[string]struct {
+		class    recorder.Class
+		protocol uint8
+		port     uint16
+		source   string
+		want     bool
+	}{
+		"any source of its family": {recorder.Connection, 6, 9999, "198.51.100.7", true},
+		"another family":           {recorder.Connection, 6, 9999, "2001:db8::2", false},
+		"another protocol":         {recorder.Connection, 17, 9999, "192.0.2.2", false},
+		"another port":             {recorder.Connection, 6, 9998, "192.0.2.2", false},
+		"noise":                    {recorder.Noise, 6, 9999, "192.0.2.2", false},
+	}
+	for name, c := range cases {
+		t.Run(name, func(t *testing.T) {
+			key := wire.DropKey{Class: c.class, Protocol: c.protocol, Port: c.port, Source: netip.MustParseAddr(c.source)}
+			if got := key.Of(target); got != c.want {
+				t.Errorf("got %t", got)
+			}
+		})
+	}
+}
+
+func TestOnlyAnAnswerOrARefusalProvesArrival(t *testing.T) {
+	for reply, want := range map[string]bool{
+		`{"outcome": "answered"}`: true, `{"outcome": "refused"}`: true,
+		`{"outcome": "timed out"}`: false, `{"outcome": "failed"}`: false, `{"outcome": "new"}`: false, `{}`: false,
+	} {
+		var result wire.Result
+		if err := json.Unmarshal([]byte(reply), &result); err != nil || result.Arrived() != want {
+			t.Errorf("%s: got %t and %v", reply, result.Arrived(), err)
+		}
+	}
+}
