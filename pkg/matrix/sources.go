@@ -70,3 +70,6 @@ func (s Sources) Union(other Sources) Sources { return sourcesOf(append(s.List()
 
 // String returns what ParseSources reads. It is empty if nothing is stated.
 func (s Sources) String() string { return s.text }
+
+// Equal is ==, for comparers such as go-cmp that do not look at unexported fields.
+func (s Sources) Equal(other Sources) bool { return s == other }
