@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"reflect"
 
 	"github.com/spf13/pflag"
@@ -64,7 +65,11 @@ func (f *Flags) load() (clientcmd.OverridingClientConfig, error) {
 	return clientcmd.NewNonInteractiveClientConfig(*raw, f.overrides.CurrentContext, &f.overrides, rules), nil
 }
 
-func (f *Flags) overridden() bool { return !reflect.ValueOf(f.overrides).IsZero() }
+func (f *Flags) overridden() bool {
+	var untouched Flags
+	untouched.AddTo(pflag.NewFlagSet("", pflag.ContinueOnError))
+	return !reflect.ValueOf(f.overrides).IsZero() && !reflect.DeepEqual(f.overrides, untouched.overrides)
+}
 
 func wrapKubeconfig(err error) error {
 	if err == nil {
@@ -85,6 +90,9 @@ func (f *Flags) ChildEnv() (env []string, remove func() error, err error) {
 	}
 	env = os.Environ()
 	if path != "" {
+		if path, err = filepath.Abs(path); err != nil {
+			return nil, nil, errors.Join(err, remove())
+		}
 		env = append(env, clientcmd.RecommendedConfigPathEnvVar+"="+path)
 	}
 	return env, remove, nil
