@@ -10,7 +10,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/version"
 
-	docsmatrices "github.com/commatrix-tests/commatrix-tests/docs-matrices"
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
@@ -24,6 +23,8 @@ type Document struct {
 	// Name says where it came from, for a message that asks for a row to be added.
 	Name   string
 	Matrix matrix.Matrix
+	// Notes says when the rows are those of another release than the one that was asked for.
+	Notes []string
 }
 
 // Source is the user's files or, if there are none, the embedded ones.
@@ -64,30 +65,24 @@ func load(path string) (file, error) {
 
 // For returns the document for a cluster's platform, topology and release. An unknown release is the newest.
 func (s Source) For(profile cluster.Profile) (Document, error) {
-	release := profile.Release
-	if _, err := version.ParseGeneric(release); err != nil {
-		release = newest
-	}
 	if len(s.files) > 0 {
-		return parse(s.files, release)
+		if checkRelease(profile.Release) != nil {
+			return parse(s.files, newest)
+		}
+		return parse(s.files, profile.Release)
 	}
-	platform := profile.Platform
-	if platform == "" {
-		platform = string(profile.Distribution)
-	}
-	name := platform + "-" + string(profile.Topology) + ".csv"
-	content, err := docsmatrices.Files.ReadFile(name)
-	if err != nil {
+	platform, topology, found := platformOf(profile)
+	if !found {
 		return Document{}, fmt.Errorf("there is no documented matrix for this cluster (%s): name one with --documented",
 			profile)
 	}
-	return parse([]file{{"docs-matrices/" + name, content}}, release)
+	return embedded(platform, topology, profile.Release)
 }
 
 // AddedBy returns the rows that the document has for a later release and not for the cluster's own.
 func (s Source) AddedBy(release string, profile cluster.Profile) (matrix.Matrix, error) {
-	if _, err := version.ParseGeneric(release); err != nil {
-		return matrix.Matrix{}, fmt.Errorf("%q is not a release such as 4.20", release)
+	if err := checkRelease(release); err != nil {
+		return matrix.Matrix{}, err
 	}
 	now, err := s.For(profile)
 	if err != nil {
@@ -96,6 +91,13 @@ func (s Source) AddedBy(release string, profile cluster.Profile) (matrix.Matrix,
 	profile.Release = release
 	later, err := s.For(profile)
 	return later.Matrix.Without(now.Matrix), err
+}
+
+func checkRelease(release string) error {
+	if _, err := version.ParseGeneric(release); err != nil {
+		return fmt.Errorf("%q is not a release such as 4.20", release)
+	}
+	return nil
 }
 
 func parse(files []file, release string) (Document, error) {
@@ -110,5 +112,5 @@ func parse(files []file, release string) (Document, error) {
 		}
 		names, all = append(names, f.name), all.Union(m)
 	}
-	return Document{strings.Join(names, " or "), all}, nil
+	return Document{Name: strings.Join(names, " or "), Matrix: all}, nil
 }
