@@ -1,14 +1,14 @@
 package matrixfile
 
 import (
-	"encoding/csv"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 )
 
-// column is what a column of the file means.
+// column is what a column of a table, or a key of an entry, means.
 type column string
 
 const (
@@ -24,7 +24,36 @@ const (
 	colSince     column = "Since"
 	colUntil     column = "Until"
 	colBasis     column = "Basis"
+	colSources   column = "Sources"
+	colPath      column = "Path"
+	colEvidence  column = "Evidence"
+	colOperator  column = "Operator"
+
+	// Only JSON and YAML have these.
+	colMinPort     column = "minPort"
+	colMaxPort     column = "maxPort"
+	colDescription column = "description"
+	colRequired    column = "required"
 )
+
+var (
+	narrowColumns = []column{
+		colDirection, colProtocol, colPort, colNamespace, colService, colPod, colContainer, colGroup, colOptional,
+	}
+	wideColumns = slices.Concat(narrowColumns, []column{colSources, colPath, colEvidence, colOperator})
+
+	errNoHeader = errors.New("no line names the columns Protocol and Port: a matrix is JSON, YAML, or a table with " +
+		"the header " + strings.Join(titles(narrowColumns), ","))
+	errAboveHeader = errors.New("this row stands above the header: move the header to the top")
+)
+
+func titles(columns []column) []string {
+	var names []string
+	for _, c := range columns {
+		names = append(names, string(c))
+	}
+	return names
+}
 
 // columnByTitle is keyed by a title's letters alone, in lower case.
 var columnByTitle = map[string]column{
@@ -32,6 +61,7 @@ var columnByTitle = map[string]column{
 	"namespace": colNamespace, "service": colService, "pod": colPod, "container": colContainer,
 	"nodegroup": colGroup, "noderole": colGroup, "nodepool": colGroup, "group": colGroup, "role": colGroup,
 	"pool": colGroup, "optional": colOptional, "since": colSince, "until": colUntil, "basis": colBasis,
+	"sources": colSources, "path": colPath, "evidence": colEvidence, "operator": colOperator,
 }
 
 // layout is how a file's rows are to be read.
@@ -43,29 +73,6 @@ type layout struct {
 	unknown []string
 	// headerLine counts from 1.
 	headerLine int
-}
-
-// findLayout looks for the header, passing over any title above it.
-func findLayout(lines []string) (layout, error) {
-	for i, line := range lines {
-		for _, separator := range ",;\t|" {
-			titles, err := newReader(line, separator).Read()
-			if err != nil {
-				continue
-			}
-			l, err := layoutOf(titles)
-			if !l.has(colProtocol) || !l.has(colPort) {
-				continue
-			}
-			if err != nil {
-				return layout{}, fmt.Errorf("line %d: %w", i+1, err)
-			}
-			l.separator, l.headerLine = separator, i+1
-			return l, nil
-		}
-	}
-	return layout{}, errors.New("no line names the columns Protocol and Port: a matrix is a CSV file with the header " +
-		strings.Join(header, ","))
 }
 
 func layoutOf(titles []string) (layout, error) {
@@ -95,6 +102,8 @@ func (l layout) has(c column) bool {
 	return found
 }
 
+func (l layout) isMatrix() bool { return l.has(colProtocol) && l.has(colPort) }
+
 func letters(title string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) {
@@ -102,12 +111,4 @@ func letters(title string) string {
 		}
 		return -1
 	}, title)
-}
-
-func newReader(text string, separator rune) *csv.Reader {
-	r := csv.NewReader(strings.NewReader(text))
-	r.Comma = separator
-	r.FieldsPerRecord = -1
-	r.TrimLeadingSpace = separator != '\t' // it would swallow the empty cells of a tab-separated row
-	return r
 }

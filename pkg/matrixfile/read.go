@@ -1,24 +1,26 @@
 package matrixfile
 
 import (
-	"encoding/csv"
-	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/util/version"
-
+	"github.com/commatrix-tests/commatrix-tests/internal/plaintext"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-// ReadOptions says how to read a matrix. The zero value reads every row.
+// maxFileSize is over a hundred thousand rows; real matrices have about a hundred.
+const maxFileSize = 16 << 20
+
+// ReadOptions says how to read a matrix. The zero value reads every row, in any format.
 type ReadOptions struct {
 	// Release, such as "4.20" or "v1.34.3", leaves out the rows whose Since and Until columns exclude it.
 	Release string
+	// Format is told from the content if it is empty. The file's name never counts.
+	Format Format
 }
 
 // ReadFile reads the matrix at path, as Read does.
@@ -31,89 +33,81 @@ func ReadFile(path string, opts ReadOptions) (matrix.Matrix, error) {
 	return Read(file, path, opts)
 }
 
-// Read reads a matrix in CSV, as people and spreadsheets save it. Only the Protocol and Port columns are required.
-// An error starts with name and gives the line and the cause; no row is ever passed over for being wrong.
+// Read reads a matrix as Write, people, spreadsheets or any version of openshift-kni/commatrix save it. Only protocol
+// and port are required. An error starts with name and gives the line and the cause; no row is ever passed over for
+// being wrong.
 func Read(r io.Reader, name string, opts ReadOptions) (matrix.Matrix, error) {
-	release, err := parseRelease("release", opts.Release)
-	if err != nil {
-		return matrix.Matrix{}, fmt.Errorf("%s: %w", name, err)
-	}
-	text, err := readText(r)
-	if err != nil {
-		return matrix.Matrix{}, fmt.Errorf("%s: %w", name, err)
-	}
-	flows, err := readCSV(text, name, release)
+	flows, err := readFlows(r, name, opts)
 	if err != nil {
 		return matrix.Matrix{}, fmt.Errorf("%s: %w", name, err)
 	}
 	return matrix.New(flows...), nil
 }
 
-func readCSV(text, name string, release *version.Version) ([]matrix.Flow, error) {
-	lines := strings.Split(text, "\n")
-	l, err := findLayout(lines)
+func readFlows(r io.Reader, name string, opts ReadOptions) ([]matrix.Flow, error) {
+	release, err := parseRelease(opts.Release)
+	if err != nil {
+		return nil, fmt.Errorf("release %w", err)
+	}
+	text, err := plaintext.ReadAll(r, maxFileSize)
 	if err != nil {
 		return nil, err
 	}
-	for i, line := range lines[:l.headerLine-1] {
-		if cells, err := newReader(line, l.separator).Read(); err == nil && (row{l, cells}).isData() {
-			return nil, fmt.Errorf("line %d: this row stands above the header: move the header to the top", i+1)
-		}
+	if opts.Format == "" {
+		opts.Format = detect(text)
 	}
-
-	if err := refuseDoubtfulComments(l, lines); err != nil {
+	format, err := ParseFormat(string(opts.Format))
+	if err != nil {
 		return nil, err
 	}
 
 	var flows []matrix.Flow
-	reader := newReader(strings.Join(lines[l.headerLine:], "\n"), l.separator)
-	reader.Comment = '#'
-	for {
-		cells, err := reader.Read()
-		var syntax *csv.ParseError
-		switch {
-		case errors.Is(err, io.EOF):
-			return flows, nil
-		case errors.As(err, &syntax):
-			return nil, fmt.Errorf("line %d: %w", l.headerLine+syntax.StartLine, syntax.Err)
-		case err != nil:
-			return nil, err
-		}
-		line, _ := reader.FieldPos(0)
-		line += l.headerLine
-
-		r := row{l, cells}
-		if r.isEmpty() || r.isHeader() {
-			continue
-		}
-		flow, err := r.flow(fmt.Sprintf("line %d of %s", line, name))
+	add := func(r record) error {
+		flow, err := r.flow(name)
 		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", line, err)
+			return err
 		}
 		holds, err := r.holdsIn(release)
-		if err != nil {
-			return nil, fmt.Errorf("line %d: %w", line, err)
-		}
 		if holds {
 			flows = append(flows, flow)
 		}
+		return err
 	}
+	switch format {
+	case JSON:
+		err = readEntries(text, parseJSON, add)
+	case YAML:
+		err = readEntries(text, parseYAML, add)
+	case Markdown, AsciiDoc:
+		err = readMarkup(text, add)
+	default:
+		err = readCSV(text, add)
+	}
+	return flows, err
 }
 
-// refuseDoubtfulComments stops at a row that starts with "#" in a column of free text. That may be a ticket's number
-// as well as a comment, and a guess would lose a port or open one.
-func refuseDoubtfulComments(l layout, lines []string) error {
-	if slices.Contains(slices.Collect(maps.Values(l.index)), 0) {
-		return nil
+var (
+	// startsAsJSON leaves out YAML's {port: 22}, AsciiDoc's [%header], and a title such as "[Draft] Ports".
+	startsAsJSON = regexp.MustCompile(`^\s*[\[{][\s\[{]*(["/\]}]|$)`)
+	yamlLine     = regexp.MustCompile(`^\s*(- |[\[{]|["']?\w[\w -]*["']?:(\s|$))`)
+)
+
+// detect picks the reader that will either take the text or say best what is wrong with it.
+func detect(text string) Format {
+	if startsAsJSON.MatchString(text) {
+		return JSON
 	}
-	for i, line := range lines[l.headerLine:] {
-		if !strings.HasPrefix(line, "#") {
-			continue
-		}
-		if cells, err := newReader(line, l.separator).Read(); err == nil && (row{l, cells}).isData() {
-			return fmt.Errorf(`line %d: the row starts with "#": remove that to keep the row, or else remove the row`,
-				l.headerLine+i+1)
-		}
+	lines := strings.Split(text, "\n")
+	l, _ := findLayout(lines) // what is wrong with a header is for the reader to say
+	if l.separator == '|' && tableRule.MatchString(text) {
+		return Markdown
 	}
-	return nil
+	// A title can look like YAML, and a comment in YAML like a header. Rows under the header settle it.
+	if l.isMatrix() && slices.ContainsFunc(lines[l.headerLine:], l.isDataLine) {
+		return CSV
+	}
+	if slices.ContainsFunc(lines[l.headerLine:], yamlLine.MatchString) {
+		return YAML
+	}
+	return CSV
 }

@@ -1,42 +1,92 @@
-// Package matrixfile reads and writes matrix files: documented matrices, custom entries and generated output.
 package matrixfile
 
 import (
+	"cmp"
 	"encoding/csv"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-var header = []string{
-	"Direction", "Protocol", "Port", "Namespace", "Service", "Pod", "Container", "NodeGroup", "Optional",
+// WriteOptions says how to write a matrix. The zero value is what WriteCSV does.
+type WriteOptions struct {
+	// Format is CSV if empty.
+	Format Format
+	// Wide appends the columns Sources, Path, Evidence and Operator to a table. JSON and YAML always have them.
+	Wide bool
 }
 
-// WriteCSV writes a header and one row for each flow, with its best-evidenced owner.
-func WriteCSV(w io.Writer, m matrix.Matrix) error {
-	rows := [][]string{header}
+// Write writes one row or entry for each flow, with its best-evidenced owner and the union of its sources.
+func Write(w io.Writer, m matrix.Matrix, opts WriteOptions) error {
+	format, err := ParseFormat(string(cmp.Or(opts.Format, CSV)))
+	if err != nil {
+		return err
+	}
+	columns := narrowColumns
+	if opts.Wide {
+		columns = wideColumns
+	}
+	switch format {
+	case JSON:
+		return writeJSON(w, m)
+	case YAML:
+		return writeYAML(w, m)
+	case Markdown:
+		return writeMarkdown(w, m, columns)
+	case AsciiDoc:
+		return writeAsciiDoc(w, m, columns)
+	}
+	rows := [][]string{titles(columns)}
 	for _, flow := range m.Flows() {
-		rows = append(rows, cells(flow))
+		rows = append(rows, cells(flow, columns, asText))
 	}
 	return csv.NewWriter(w).WriteAll(rows)
 }
 
+// WriteCSV writes a header and one row for each flow, with its best-evidenced owner.
+func WriteCSV(w io.Writer, m matrix.Matrix) error { return Write(w, m, WriteOptions{}) }
+
 // CSVRow returns the row that WriteCSV would write for a flow, without the line end.
 func CSVRow(flow matrix.Flow) string {
 	var row strings.Builder
-	_ = csv.NewWriter(&row).WriteAll([][]string{cells(matrix.New(flow).Flows()[0])}) // a Builder cannot fail
+	values := cells(matrix.New(flow).Flows()[0], narrowColumns, asText)
+	_ = csv.NewWriter(&row).WriteAll([][]string{values}) // a Builder cannot fail
 	return strings.TrimSuffix(row.String(), "\n")
 }
 
-func cells(flow matrix.Flow) []string {
+// cells returns the values of wideColumns, or of as many of them as columns has.
+func cells(flow matrix.Flow, columns []column, escape func(string) string) []string {
 	owner := flow.Owner()
-	return []string{
+	values := []string{
 		string(flow.Direction), string(flow.Protocol), flow.Ports.String(),
-		asText(owner.Namespace), asText(owner.Service), asText(owner.Pod), asText(owner.Container),
-		asText(flow.Group), strconv.FormatBool(flow.Optional()),
+		owner.Namespace, owner.Service, owner.Pod, owner.Container, flow.Group, strconv.FormatBool(flow.Optional()),
+		flow.Sources().String(), string(pathOf(flow)), string(evidenceOf(flow)), owner.Operator,
+	}[:len(columns)]
+	for i, value := range values {
+		values[i] = escape(value)
 	}
+	return values
+}
+
+// pathOf never says "nat" of a flow that may also cross the input hook.
+func pathOf(flow matrix.Flow) matrix.Path {
+	switch {
+	case flow.Translated():
+		return matrix.PathNAT
+	case slices.ContainsFunc(flow.Reasons, func(r matrix.Reason) bool { return r.Path == matrix.PathHost }):
+		return matrix.PathHost
+	}
+	return ""
+}
+
+func evidenceOf(flow matrix.Flow) matrix.Evidence {
+	if len(flow.Reasons) == 0 {
+		return ""
+	}
+	return flow.Reasons[0].Evidence
 }
 
 // asText keeps a spreadsheet from running a cell as a formula. fromText undoes it.

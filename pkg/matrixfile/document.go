@@ -1,0 +1,111 @@
+package matrixfile
+
+import (
+	"encoding/json"
+	"io"
+	"regexp"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// document is what JSON and YAML files hold. Scripts for openshift-kni/commatrix read it, so fields may only be added.
+type document struct {
+	Ports         []portEntry  `json:"Ports" yaml:"Ports"`
+	DynamicRanges []rangeEntry `json:"DynamicRanges" yaml:"DynamicRanges"`
+}
+
+type portEntry struct {
+	Direction  scalar `json:"direction" yaml:"direction"`
+	Protocol   scalar `json:"protocol" yaml:"protocol"`
+	Port       uint16 `json:"port" yaml:"port"`
+	Namespace  scalar `json:"namespace" yaml:"namespace"`
+	Service    scalar `json:"service" yaml:"service"`
+	Pod        scalar `json:"pod" yaml:"pod"`
+	Container  scalar `json:"container" yaml:"container"`
+	NodeGroup  scalar `json:"nodeGroup" yaml:"nodeGroup"`
+	Optional   bool   `json:"optional" yaml:"optional"`
+	wideFields `yaml:",inline"`
+}
+
+type rangeEntry struct {
+	Direction   scalar `json:"direction" yaml:"direction"`
+	Protocol    scalar `json:"protocol" yaml:"protocol"`
+	MinPort     uint16 `json:"minPort" yaml:"minPort"`
+	MaxPort     uint16 `json:"maxPort" yaml:"maxPort"`
+	Description scalar `json:"description" yaml:"description"`
+	Optional    bool   `json:"optional" yaml:"optional"`
+	Namespace   scalar `json:"namespace" yaml:"namespace"`
+	Pod         scalar `json:"pod" yaml:"pod"`
+	Container   scalar `json:"container" yaml:"container"`
+	NodeGroup   scalar `json:"nodeGroup" yaml:"nodeGroup"`
+	wideFields  `yaml:",inline"`
+}
+
+type wideFields struct {
+	Sources  []scalar `json:"sources" yaml:"sources,flow"`
+	Path     scalar   `json:"path" yaml:"path"`
+	Evidence scalar   `json:"evidence" yaml:"evidence"`
+	Operator scalar   `json:"operator" yaml:"operator"`
+}
+
+func documentOf(m matrix.Matrix) document {
+	doc := document{Ports: []portEntry{}, DynamicRanges: []rangeEntry{}}
+	for _, f := range m.Flows() {
+		owner := f.Owner()
+		wide := wideFields{
+			Sources: []scalar{}, Path: scalar(pathOf(f)), Evidence: scalar(evidenceOf(f)),
+			Operator: scalar(owner.Operator),
+		}
+		for _, source := range f.Sources().List() {
+			wide.Sources = append(wide.Sources, scalar(source))
+		}
+		p := portEntry{
+			Direction: scalar(f.Direction), Protocol: scalar(f.Protocol), Port: f.Ports.Min,
+			Namespace: scalar(owner.Namespace), Service: scalar(owner.Service), Pod: scalar(owner.Pod),
+			Container: scalar(owner.Container), NodeGroup: scalar(f.Group), Optional: f.Optional(), wideFields: wide,
+		}
+		if f.Ports.Min == f.Ports.Max {
+			doc.Ports = append(doc.Ports, p)
+			continue
+		}
+		doc.DynamicRanges = append(doc.DynamicRanges, rangeEntry{
+			Direction: p.Direction, Protocol: p.Protocol, MinPort: f.Ports.Min, MaxPort: f.Ports.Max,
+			Description: p.Service, Optional: p.Optional, Namespace: p.Namespace, Pod: p.Pod, Container: p.Container,
+			NodeGroup: p.NodeGroup, wideFields: wide,
+		})
+	}
+	return doc
+}
+
+func writeJSON(w io.Writer, m matrix.Matrix) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetIndent("", "    ")
+	return encoder.Encode(documentOf(m))
+}
+
+func writeYAML(w io.Writer, m matrix.Matrix) error {
+	encoder := yaml.NewEncoder(w)
+	encoder.SetIndent(2)
+	if err := encoder.Encode(documentOf(m)); err != nil {
+		return err
+	}
+	return encoder.Close()
+}
+
+// scalar is a string that every version of YAML reads as that string.
+type scalar string
+
+var startsAsWord = regexp.MustCompile(`^[A-Za-z][ -~]*$`)
+
+// MarshalYAML leaves words to the library, which quotes "no" and "a: b". It does not know all that YAML 1.1 takes
+// for a number, a date or a marker, so the rest is always quoted.
+func (s scalar) MarshalYAML() (any, error) {
+	if startsAsWord.MatchString(string(s)) {
+		return string(s), nil
+	}
+	value := strings.ToValidUTF8(string(s), "\ufffd")
+	return &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.DoubleQuotedStyle, Value: value}, nil
+}

@@ -1,0 +1,76 @@
+package matrixfile
+
+import (
+	"slices"
+	"strings"
+)
+
+var (
+	keySpacers = strings.NewReplacer(" ", "", "_", "", "-", "")
+
+	// entryKeys are the keys of an entry besides the titles of columns.
+	entryKeys = map[string]column{
+		"minport": colMinPort, "maxport": colMaxPort, "description": colDescription,
+		"servicename": colService, "required": colRequired,
+	}
+
+	// weightyKeys decide what is open, where and to whom.
+	weightyKeys = []string{
+		"direction", "protocol", "port", "minPort", "maxPort", "nodeGroup", "nodeRole", "nodePool", "group", "role",
+		"pool", "sources", "optional", "since", "until",
+	}
+)
+
+func normalKey(key string) string { return keySpacers.Replace(strings.ToLower(key)) }
+
+func columnOfKey(key string) (column, bool) {
+	key = normalKey(key)
+	if c, found := entryKeys[key]; found {
+		return c, true
+	}
+	c, found := columnByTitle[key]
+	return c, found
+}
+
+// meantKey returns the weighty key that an unknown one may stand for. Other unknown keys can be passed over.
+func meantKey(key string) (string, bool) {
+	key = normalKey(key)
+	if i := slices.IndexFunc(weightyKeys, func(k string) bool { return isSlip(key, normalKey(k)) }); i >= 0 {
+		return weightyKeys[i], true
+	}
+	// As in endPort and portRange.
+	return "port", strings.HasPrefix(key, "port") || strings.HasSuffix(strings.TrimSuffix(key, "s"), "port")
+}
+
+// isSlip allows one slip of the fingers in a short word, and two in a long one.
+func isSlip(typed, meant string) bool {
+	if len(meant) < 8 {
+		return withinEdits(typed, meant, 1)
+	}
+	return withinEdits(typed, meant, 2)
+}
+
+// withinEdits counts a letter that is added, missing, wrong or swapped with the next as one edit.
+func withinEdits(a, b string, edits int) bool {
+	for a != "" && b != "" && a[0] == b[0] {
+		a, b = a[1:], b[1:]
+	}
+	if a == "" || b == "" || edits == 0 {
+		return len(a)+len(b) <= edits
+	}
+	edits--
+	swapped := len(a) > 1 && len(b) > 1 && a[0] == b[1] && a[1] == b[0]
+	return withinEdits(a[1:], b, edits) || withinEdits(a, b[1:], edits) || withinEdits(a[1:], b[1:], edits) ||
+		swapped && withinEdits(a[2:], b[2:], edits)
+}
+
+func isWeighty(key string) bool {
+	return slices.ContainsFunc(weightyKeys, func(k string) bool { return normalKey(key) == normalKey(k) })
+}
+
+// namesNodes reports whether a key, such as "nodes" or "machineConfigPool", may be meant to say where an entry holds.
+func namesNodes(key string) bool {
+	return slices.ContainsFunc([]string{"node", "group", "role", "pool"}, func(word string) bool {
+		return strings.Contains(normalKey(key), word)
+	})
+}

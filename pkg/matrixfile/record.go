@@ -1,0 +1,143 @@
+package matrixfile
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// record is a row or an entry as text. Every format comes down to it, so all take the same values.
+type record struct {
+	line   int
+	fields map[column]field
+}
+
+type field struct {
+	text string
+	line int
+}
+
+func (r record) get(c column) string { return r.fields[c].text }
+
+func (r record) has(c column) bool {
+	_, found := r.fields[c]
+	return found
+}
+
+// blame puts a field's line, or without that field the record's, before an error.
+func (r record) blame(c column, err error) error {
+	return atLine(cmp.Or(r.fields[c].line, r.line), err)
+}
+
+// atLine leaves nil as it is.
+func atLine(line int, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("line %d: %w", line, err)
+}
+
+func (r record) flow(file string) (matrix.Flow, error) {
+	protocol, err := matrix.ParseProtocol(r.get(colProtocol))
+	if err != nil {
+		return matrix.Flow{}, r.blame(colProtocol, err)
+	}
+	ports, err := r.ports(protocol)
+	if err != nil {
+		return matrix.Flow{}, err
+	}
+	direction, err := parseDirection(r.get(colDirection))
+	if err != nil {
+		return matrix.Flow{}, r.blame(colDirection, err)
+	}
+	reason, err := r.reason()
+	if err != nil {
+		return matrix.Flow{}, err
+	}
+	reason.Detail = fmt.Sprintf("line %d of %s", r.line, file)
+	return matrix.Flow{
+		Direction: direction, Group: strings.ToLower(r.get(colGroup)), Protocol: protocol, Ports: ports,
+		Reasons: []matrix.Reason{reason},
+	}, nil
+}
+
+func (r record) ports(protocol matrix.Protocol) (matrix.PortRange, error) {
+	switch {
+	case r.has(colMinPort) != r.has(colMaxPort):
+		return matrix.PortRange{}, atLine(r.line, errors.New("a range needs both minPort and maxPort"))
+	case !r.has(colMinPort):
+		ports, err := parsePorts(protocol, r.get(colPort))
+		return ports, r.blame(colPort, err)
+	case r.has(colPort):
+		return matrix.PortRange{}, r.blame(colPort, errors.New("give either port, or minPort and maxPort"))
+	}
+	var ends [2]uint16
+	for i, c := range []column{colMinPort, colMaxPort} {
+		end, err := parsePorts(protocol, r.get(c))
+		if err != nil || end.Min != end.Max {
+			return matrix.PortRange{}, r.blame(c, cmp.Or(err, fmt.Errorf("%s %q is not one port", c, r.get(c))))
+		}
+		ends[i] = end.Min
+	}
+	if ends[0] > ends[1] {
+		return matrix.PortRange{}, r.blame(colMaxPort, fmt.Errorf("maxPort %d is below minPort %d", ends[1], ends[0]))
+	}
+	return matrix.PortRange{Min: ends[0], Max: ends[1]}, nil
+}
+
+func (r record) reason() (matrix.Reason, error) {
+	optional, err := r.optional()
+	if err != nil {
+		return matrix.Reason{}, err
+	}
+	sources, err := matrix.ParseSources(r.get(colSources))
+	if err != nil {
+		return matrix.Reason{}, r.blame(colSources, err)
+	}
+	path, err := parsePath(r.get(colPath))
+	if err != nil {
+		return matrix.Reason{}, r.blame(colPath, err)
+	}
+	owner := matrix.Owner{
+		Namespace: r.get(colNamespace), Service: r.get(colService), Pod: r.get(colPod), Container: r.get(colContainer),
+		Operator: r.get(colOperator),
+	}
+	if !r.has(colService) {
+		owner.Service = r.get(colDescription)
+	}
+	evidence := parseEvidence(cmp.Or(r.get(colBasis), r.get(colEvidence)))
+	return matrix.Reason{Owner: owner, Evidence: evidence, Path: path, Sources: sources, Optional: optional}, nil
+}
+
+// optional also reads "required", which the oldest files have in its place.
+func (r record) optional() (bool, error) {
+	c := colOptional
+	if r.get(c) == "" && r.get(colRequired) != "" {
+		c = colRequired
+	}
+	value, err := parseBool(r.get(c))
+	if err != nil {
+		return false, r.blame(c, fmt.Errorf("%s %w", strings.ToLower(string(c)), err))
+	}
+	return value == (c == colOptional), nil
+}
+
+// holdsIn reports whether a release lies from Since to Until, both included, by major and minor number. Every
+// record holds in a nil release.
+func (r record) holdsIn(wanted *version.Version) (bool, error) {
+	var limits [2]*version.Version
+	for i, c := range []column{colSince, colUntil} {
+		limit, err := parseRelease(r.get(c))
+		if err != nil {
+			return false, r.blame(c, fmt.Errorf("%s %w", c, err))
+		}
+		limits[i] = limit
+	}
+	since, until := limits[0], limits[1]
+	return wanted == nil || (since == nil || wanted.AtLeast(since)) && (until == nil || until.AtLeast(wanted)), nil
+}
