@@ -1,21 +1,22 @@
 package cluster
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 	"sync"
 
 	configv1 "github.com/openshift/api/config/v1"
-	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	operatorv1 "github.com/openshift/api/operator/v1"
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-
-	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
 )
 
 // FromObjects returns the snapshot of a cluster that holds these typed objects, or lists of them. Kinds that do not
@@ -23,64 +24,67 @@ import (
 func FromObjects(objects ...runtime.Object) *Snapshot {
 	var b builder
 	for _, object := range objects {
-		b.add(object)
+		b.addTyped(object)
 	}
 	return b.snapshot()
 }
 
-// builder collects objects in any order, from any number of goroutines.
+// fact adds what was learnt from one object. It holds no more of the object than that, and is nil if that is nothing.
+type fact func(*builder)
+
+// builder collects facts in any order, from any number of goroutines.
 type builder struct {
 	mu   sync.Mutex
 	kept Snapshot
 
-	serverVersion   string
-	infrastructure  *configv1.Infrastructure
-	clusterVersion  *configv1.ClusterVersion
-	network         *configv1.Network
-	networkOperator *operatorv1.Network
+	nodes    newest[corev1.Node]
+	pods     newest[corev1.Pod]
+	services newest[corev1.Service]
+	slices   newest[discoveryv1.EndpointSlice]
+	// endpoints holds Endpoints as the slices that they stand for.
+	endpoints newest[[]discoveryv1.EndpointSlice]
+
+	infrastructure  newest[configv1.Infrastructure]
+	clusterVersion  newest[string]
+	network         newest[configv1.Network]
+	networkOperator newest[operatorv1.Network]
+	microShift      newest[string]
+	// apiServers holds the versions of the API server's pods.
+	apiServers newest[string]
+
+	pools newest[pool]
+	// servesTime is by the name of a MachineConfig.
+	servesTime map[string]bool
+
+	subscribed, installed, extensions []Operator
+	// identities holds the values of what a cluster has only one of.
+	identities map[identity]bool
 }
 
-func (b *builder) add(object runtime.Object) {
+func (b *builder) add(facts ...fact) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	b.keep(object)
+	for _, f := range facts {
+		if f != nil {
+			f(b)
+		}
+	}
 }
 
-func (b *builder) keep(object runtime.Object) {
-	if o, ok := object.(metav1.Object); ok && ownership.Ours(o.GetLabels()) {
+func (b *builder) addTyped(object runtime.Object) {
+	switch object.(type) {
+	case nil:
+		return
+	case runtime.Unstructured, *runtime.Unknown:
+		b.warnf("an object of the kind %q is not typed, and was passed over", object.GetObjectKind().GroupVersionKind().Kind)
 		return
 	}
-	switch o := object.(type) {
-	case nil:
-	case runtime.Unstructured, *runtime.Unknown:
-		b.warnf("an object of the kind %q is not typed, and was passed over", o.GetObjectKind().GroupVersionKind().Kind)
-	case *corev1.Node:
-		b.kept.Nodes = append(b.kept.Nodes, trimNode(o))
-	case *corev1.Pod:
-		if usesNodePorts(o) {
-			b.kept.Pods = append(b.kept.Pods, trimPod(o))
-		}
-	case *corev1.Service:
-		if hasNodePort(o) {
-			b.kept.Services = append(b.kept.Services, trimService(o))
-		}
-	case *discoveryv1.EndpointSlice:
-		b.kept.EndpointSlices = append(b.kept.EndpointSlices, trimSlice(o))
-	case *mcfgv1.MachineConfigPool:
-		b.kept.Pools = append(b.kept.Pools, Pool{Name: o.Name, NodeSelector: o.Spec.NodeSelector})
-	case *configv1.Infrastructure:
-		b.infrastructure = o
-	case *configv1.ClusterVersion:
-		b.clusterVersion = o
-	case *configv1.Network:
-		b.network = o
-	case *operatorv1.Network:
-		b.networkOperator = o
-	default:
-		items, _ := meta.ExtractList(object) // it fails for whatever is not a list, which is some other kind
-		for _, item := range items {
-			b.keep(item)
-		}
+	for _, k := range kinds {
+		b.add(k.reader.typed(object))
+	}
+	items, _ := meta.ExtractList(object) // it fails for whatever is not a list
+	for _, item := range items {
+		b.addTyped(item)
 	}
 }
 
@@ -88,28 +92,76 @@ func (b *builder) warnf(format string, args ...any) {
 	b.kept.Warnings = append(b.kept.Warnings, fmt.Sprintf(format, args...))
 }
 
+func warning(format string, args ...any) fact { return func(b *builder) { b.warnf(format, args...) } }
+
 func (b *builder) snapshot() *Snapshot {
-	b.kept.Nodes = sortedByName(b.kept.Nodes)
-	b.kept.Pods = sortedByName(b.kept.Pods)
-	b.kept.Services = sortedByName(b.kept.Services)
-	b.kept.EndpointSlices = sortedByName(b.kept.EndpointSlices)
-	slices.SortFunc(b.kept.Pools, func(x, y Pool) int { return cmp.Compare(x.Name, y.Name) })
-	b.kept.Pools = slices.CompactFunc(b.kept.Pools, func(x, y Pool) bool { return x.Name == y.Name })
-	b.kept.Profile = b.profile()
-	slices.Sort(b.kept.Warnings)
-	b.kept.Warnings = slices.Compact(b.kept.Warnings)
-	return &b.kept
+	s := &b.kept
+	s.Nodes, s.Pods, s.Services = b.nodes.sorted(), b.pods.sorted(), b.services.sorted()
+	s.EndpointSlices, s.Pools, s.Operators = b.slices.sorted(), b.sortedPools(), b.operators()
+	s.Profile = b.profile()
+	s.NFSv3Volumes, s.Warnings = sortedSet(s.NFSv3Volumes), sortedSet(s.Warnings)
+	return new(*s) // a copy, so that the builder's own can be freed
 }
 
-// sortedByName keeps the first of the objects that share a name: a node that is given twice is still one node.
-func sortedByName[T any, P interface {
-	*T
-	metav1.Object
-}](objects []T) []T {
-	compare := func(a, b T) int {
-		x, y := P(&a), P(&b)
-		return cmp.Or(cmp.Compare(x.GetNamespace(), y.GetNamespace()), cmp.Compare(x.GetName(), y.GetName()))
-	}
-	slices.SortStableFunc(objects, compare)
-	return slices.CompactFunc(objects, func(a, b T) bool { return compare(a, b) == 0 })
+func sortedSet(texts []string) []string {
+	slices.Sort(texts)
+	return slices.Compact(texts)
 }
+
+// revision is one state of an object.
+type revision struct {
+	objectName
+	version string
+}
+
+type objectName struct{ namespace, name string }
+
+func revisionOf(object *metav1.ObjectMeta) revision {
+	return revision{objectName{object.Namespace, object.Name}, object.ResourceVersion}
+}
+
+// newest keeps one value for each object, and the same one in whatever order its copies come.
+type newest[T any] map[objectName]versioned[T]
+
+type versioned[T any] struct {
+	version string
+	value   *T
+}
+
+func (n *newest[T]) put(r revision, value *T) {
+	if *n == nil {
+		*n = newest[T]{}
+	}
+	next := versioned[T]{r.version, value}
+	if old, has := (*n)[r.objectName]; !has || next.follows(old) {
+		(*n)[r.objectName] = next
+	}
+}
+
+// follows compares resource versions as the numbers that they are, and failing that the values themselves.
+func (v versioned[T]) follows(old versioned[T]) bool {
+	order := cmp.Or(cmp.Compare(len(v.version), len(old.version)), cmp.Compare(v.version, old.version))
+	if order != 0 || reflect.DeepEqual(v.value, old.value) {
+		return order > 0
+	}
+	mine, _ := json.Marshal(v.value) // these are API types, which always can be
+	theirs, _ := json.Marshal(old.value)
+	return bytes.Compare(mine, theirs) > 0
+}
+
+func (n newest[T]) sorted() []T {
+	var values []T
+	values = slices.Grow(values, len(n))
+	for _, key := range slices.SortedFunc(maps.Keys(n), func(a, b objectName) int {
+		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
+	}) {
+		values = append(values, *n[key].value)
+	}
+	return values
+}
+
+// only returns the object that a cluster has one of, or nil.
+func (n newest[T]) only() *T { return n[objectName{}].value }
+
+// sole is the revision of an object that a cluster has one of.
+func sole(object *metav1.ObjectMeta) revision { return revision{version: object.ResourceVersion} }

@@ -10,10 +10,14 @@ import (
 	operatorv1 "github.com/openshift/api/operator/v1"
 	corev1 "k8s.io/api/core/v1"
 	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/cmdline"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
+
+// openShiftOS is a label that OpenShift's kubelets give their nodes.
+const openShiftOS = "node.openshift.io/os_id"
 
 var defaultNodePorts = matrix.PortRange{Min: 30000, Max: 32767}
 
@@ -27,64 +31,91 @@ func (p Profile) String() string {
 }
 
 func (b *builder) profile() Profile {
-	p := Profile{
-		Distribution: b.distribution(), Topology: MultiNode, NodePorts: b.nodePorts(), IPsec: b.ipsec(),
-		IPv6: slices.ContainsFunc(b.kept.Nodes, hasIPv6),
-	}
+	p := b.kept.Profile
+	p.Distribution, p.Topology, p.NodePorts, p.IPsec = b.distribution(), MultiNode, b.nodePorts(), b.ipsec()
+	p.IPv6 = slices.ContainsFunc(b.kept.Nodes, hasIPv6)
 	if len(b.kept.Nodes) == 1 {
 		p.Topology = SingleNode
 	}
 	switch p.Distribution {
 	case OpenShift, CRC:
 		b.describeOpenShift(&p)
-	case MicroShift: // its API server reports the Kubernetes version, which is not its release
-	default:
-		if len(b.kept.Nodes) > 0 {
-			p.Release = b.kept.Nodes[0].Status.NodeInfo.KubeletVersion
+	case MicroShift:
+		if release := b.microShift.only(); release != nil {
+			p.Release = *release
 		}
-		p.Release = strings.TrimPrefix(cmp.Or(b.serverVersion, p.Release), "v")
+	default:
+		p.Release = b.kubernetesRelease()
 	}
 	return p
 }
 
+// kubernetesRelease goes by objects, and not by /version, which no dump has. In an upgrade the newest is what counts.
+func (b *builder) kubernetesRelease() string {
+	releases := b.apiServers.sorted()
+	if len(releases) == 0 {
+		for _, node := range b.kept.Nodes {
+			releases = append(releases, strings.TrimPrefix(node.Status.NodeInfo.KubeletVersion, "v"))
+		}
+	}
+	var release string
+	highest := version.MajorMinor(0, 0)
+	for _, text := range releases {
+		if parsed, err := version.ParseGeneric(text); err == nil && parsed.GreaterThan(highest) {
+			release, highest = text, parsed
+		}
+	}
+	return release
+}
+
 func (b *builder) describeOpenShift(p *Profile) {
 	lacks := func(object, consequence string) { b.warnf("the cluster shows no %s, so %s", object, consequence) }
-	if b.infrastructure == nil {
+	if infrastructure := b.infrastructure.only(); infrastructure == nil {
 		lacks("Infrastructure", "its platform is not known")
 	} else {
-		status := b.infrastructure.Status
-		if status.PlatformStatus != nil {
-			p.Platform = strings.ToLower(string(status.PlatformStatus.Type))
-		}
-		p.Platform = cmp.Or(p.Platform, strings.ToLower(string(b.infrastructure.Spec.PlatformSpec.Type)), "none")
-		if status.ControlPlaneTopology == configv1.ExternalTopologyMode {
+		p.Platform, p.ControlPlane = platformOf(infrastructure), string(infrastructure.Status.ControlPlaneTopology)
+		if infrastructure.Status.ControlPlaneTopology == configv1.ExternalTopologyMode {
 			p.Topology = MultiNode // a hosted cluster's only node is a worker
 		}
 	}
-	if b.clusterVersion == nil {
+	if release := b.clusterVersion.only(); release == nil {
 		lacks("ClusterVersion", "its release is taken to be the newest")
 	} else {
-		p.Release = b.clusterVersion.Status.Desired.Version
+		p.Release = *release
 	}
-	if b.network == nil {
+	if network := b.network.only(); network == nil {
 		lacks("Network of "+configv1.GroupName, "its network plugin and node-port range are taken to be the default")
 	} else {
-		p.NetworkType = cmp.Or(b.network.Status.NetworkType, b.network.Spec.NetworkType)
+		p.NetworkType = cmp.Or(network.Status.NetworkType, network.Spec.NetworkType)
 	}
-	if b.networkOperator == nil {
+	if b.networkOperator.only() == nil {
 		lacks("Network of "+operatorv1.GroupName, "IPsec is taken to be off")
 	}
 }
 
+func platformOf(infrastructure *configv1.Infrastructure) string {
+	var platform configv1.PlatformType
+	if status := infrastructure.Status.PlatformStatus; status != nil {
+		platform = status.Type
+	}
+	//nolint:staticcheck // clusters that were installed before there was a platformStatus have only the older field
+	platform = cmp.Or(platform, infrastructure.Spec.PlatformSpec.Type, infrastructure.Status.Platform, "none")
+	return strings.ToLower(string(platform))
+}
+
 func (b *builder) distribution() Distribution {
 	anyNode := func(is func(corev1.Node) bool) bool { return slices.ContainsFunc(b.kept.Nodes, is) }
-	switch {
-	case b.infrastructure != nil && strings.Contains(b.infrastructure.Status.APIServerURL, "//api.crc.testing"):
+	switch infrastructure := b.infrastructure.only(); {
+	case infrastructure != nil && strings.Contains(infrastructure.Status.APIServerURL, "//api.crc.testing"):
 		return CRC
-	case b.infrastructure != nil, b.clusterVersion != nil, len(b.kept.Pools) > 0:
+	case infrastructure != nil, len(b.clusterVersion) > 0, len(b.kept.Pools) > 0:
 		return OpenShift
-	case anyNode(func(n corev1.Node) bool { return n.Labels[corev1.LabelInstanceTypeStable] == "rhde" }):
+	case len(b.microShift) > 0,
+		anyNode(func(n corev1.Node) bool { return n.Labels[corev1.LabelInstanceTypeStable] == "rhde" }):
 		return MicroShift
+	// A dump may have none of OpenShift's own kinds, as that of "cluster-info dump" has not.
+	case anyNode(func(n corev1.Node) bool { return n.Annotations[currentConfig] != "" && n.Labels[openShiftOS] != "" }):
+		return OpenShift
 	case anyNode(func(n corev1.Node) bool { return strings.HasPrefix(n.Spec.ProviderID, "kind://") }):
 		return Kind
 	case slices.ContainsFunc(b.kept.Pods, madeByKubeadm):
@@ -110,24 +141,23 @@ func hasIPv6(node corev1.Node) bool {
 }
 
 func (b *builder) ipsec() bool {
-	if b.networkOperator == nil {
+	network := b.networkOperator.only()
+	if network == nil {
 		return false
 	}
-	ovn := b.networkOperator.Spec.DefaultNetwork.OVNKubernetesConfig
+	ovn := network.Spec.DefaultNetwork.OVNKubernetesConfig
 	// Before there were modes, an empty ipsecConfig turned IPsec on.
 	return ovn != nil && ovn.IPsecConfig != nil && ovn.IPsecConfig.Mode != operatorv1.IPsecModeDisabled
 }
 
 func (b *builder) nodePorts() matrix.PortRange {
 	var text string
-	if b.network != nil {
-		text = b.network.Spec.ServiceNodePortRange
+	if network := b.network.only(); network != nil {
+		text = network.Spec.ServiceNodePortRange
 	}
-	for _, pod := range b.kept.Pods {
-		for _, c := range pod.Spec.Containers {
-			if pod.Namespace == "kube-system" && c.Name == "kube-apiserver" {
-				text = cmp.Or(text, cmdline.Parse(c.Command, c.Args).Value("service-node-port-range"))
-			}
+	for i := range b.kept.Pods {
+		if c := apiServerOf(&b.kept.Pods[i]); c != nil {
+			text = cmp.Or(text, cmdline.Parse(c.Command, c.Args).Value("service-node-port-range"))
 		}
 	}
 	if text == "" {

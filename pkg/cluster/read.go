@@ -4,113 +4,172 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
+	"path"
 	"slices"
 
 	configv1 "github.com/openshift/api/config/v1"
-	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
-	operatorv1 "github.com/openshift/api/operator/v1"
 	"golang.org/x/sync/errgroup"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/version"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
-	discoveryv1client "k8s.io/client-go/kubernetes/typed/discovery/v1"
 	"k8s.io/client-go/rest"
-	"k8s.io/client-go/tools/pager"
 )
 
-const pageSize = 2000
-
 // Read takes a snapshot of a live cluster. It needs to list nodes, pods, Services and EndpointSlices everywhere and,
-// on OpenShift, to read the cluster's configuration and pools. It changes nothing.
+// on OpenShift, to read the cluster's configuration and pools. Any other kind that it may not read gives a warning. It
+// changes nothing.
 func Read(ctx context.Context, config *rest.Config) (*Snapshot, error) {
 	config = rest.CopyConfig(config)
-	config.QPS = -1 // a handful of large requests needs no client-side limit
-	config.ContentType = runtime.ContentTypeProtobuf
-	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	config.QPS, config.RateLimiter = -1, nil // a handful of large requests needs no client-side limit
 	core, err := corev1client.NewForConfig(config)
 	if err != nil {
 		return nil, err
 	}
-	discovery, err := discoveryv1client.NewForConfig(config)
-	if err != nil {
-		return nil, err
-	}
-
-	var b builder
 	group, ctx := errgroup.WithContext(ctx)
-	group.Go(func() error { return list(ctx, &b, "nodes", core.Nodes().List) })
-	group.Go(func() error { return list(ctx, &b, "pods", core.Pods("").List) })
-	group.Go(func() error { return list(ctx, &b, "services", core.Services("").List) })
-	group.Go(func() error { return list(ctx, &b, "endpointslices", discovery.EndpointSlices("").List) })
-	group.Go(func() error { return readOpenShift(ctx, &b, core.RESTClient()) })
-	group.Go(func() error {
-		var info version.Info
-		err := getJSON(ctx, core.RESTClient(), "/version", &info)
-		b.serverVersion = info.GitVersion
-		return err
-	})
+	a := &api{client: core.RESTClient()}
+	for _, k := range kinds {
+		if k.access == always {
+			group.Go(func() error { return a.read(ctx, k, k.version) })
+		}
+	}
+	group.Go(func() error { return a.readServed(ctx, group) })
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	return b.snapshot(), nil
+	return a.snapshot(), nil
 }
 
-func list[L runtime.Object](
-	ctx context.Context, b *builder, resource string, page func(context.Context, metav1.ListOptions) (L, error),
-) error {
-	p := pager.New(func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) { return page(ctx, opts) })
-	p.PageSize, p.PageBufferSize = pageSize, 0
-	err := p.EachListItem(ctx, metav1.ListOptions{}, func(object runtime.Object) error {
-		b.add(object)
-		return nil
+// api is a builder that is filled from an API server.
+type api struct {
+	builder
+	client rest.Interface
+}
+
+// readServed asks discovery first, because an API that is absent answers Forbidden to an account that has no role for
+// it, and that must not be mistaken for missing permissions, nor the other way round.
+func (a *api) readServed(ctx context.Context, group *errgroup.Group) error {
+	var served metav1.APIGroupList
+	err := a.get(ctx, request{path: "/apis", accept: runtime.ContentTypeJSON}, func(body io.Reader) error {
+		return json.NewDecoder(body).Decode(&served)
 	})
 	if err != nil {
-		return fmt.Errorf("listing %s: %w", resource, err)
+		return fmt.Errorf("reading /apis: %w", err)
 	}
+	groups := map[string]metav1.APIGroup{}
+	for _, g := range served.Groups {
+		groups[g.Name] = g
+	}
+	for _, k := range kinds {
+		if g, isServed := groups[k.group]; isServed && k.access == ifServed {
+			group.Go(func() error {
+				if err := a.read(ctx, k, k.versionIn(g)); err != nil || k != poolKind {
+					return err
+				}
+				return a.readMachineConfigs(ctx)
+			})
+		}
+	}
+	if _, isOpenShift := groups[configv1.GroupName]; isOpenShift {
+		return nil
+	}
+	err = a.fetch(ctx, microShiftKind, microShiftKind.path("v1", microShiftKind.object))
+	if _, hasRoutes := groups["route.openshift.io"]; apierrors.IsForbidden(err) && !hasRoutes {
+		return nil // MicroShift serves routes, so this is some other Kubernetes
+	}
+	return a.excuse(microShiftKind, err)
+}
+
+func (a *api) read(ctx context.Context, k *kind, version string) error {
+	if k.object != "" {
+		return a.excuse(k, a.fetch(ctx, k, k.path(version, k.object)))
+	}
+	facts, err := a.list(ctx, k, k.path(version, ""))
+	if err != nil {
+		return a.excuse(k, fmt.Errorf("listing %s: %w", k.resource, err))
+	}
+	a.add(facts...)
 	return nil
 }
 
-// readOpenShift asks discovery first, because an API that is absent answers Forbidden to an account that has no
-// role for it, and that must not be mistaken for missing permissions, nor the other way round.
-func readOpenShift(ctx context.Context, b *builder, client rest.Interface) error {
-	var served metav1.APIGroupList
-	if err := getJSON(ctx, client, "/apis", &served); err != nil {
+// excuse drops the errors after which the snapshot is still whole, or says what it may lack.
+func (a *api) excuse(k *kind, err error) error {
+	switch optional := k.without != ""; {
+	case apierrors.IsNotFound(err) && (optional || k.access != always):
+	case optional && apierrors.IsForbidden(err):
+		a.add(warning("reading %s is forbidden, so %s", k.qualified(), k.without))
+	// Add-ons' kinds go through their conversion webhooks, which are down whenever the add-on is.
+	case optional && (apierrors.IsInternalError(err) || apierrors.IsServiceUnavailable(err)):
+		a.add(warning("%v, so %s", err, k.without))
+	default:
 		return err
 	}
-	for _, wanted := range []struct {
-		group, path string
-		into        runtime.Object
-	}{
-		{configv1.GroupName, "infrastructures/cluster", &configv1.Infrastructure{}},
-		{configv1.GroupName, "clusterversions/version", &configv1.ClusterVersion{}},
-		{configv1.GroupName, "networks/cluster", &configv1.Network{}},
-		{operatorv1.GroupName, "networks/cluster", &operatorv1.Network{}},
-		{mcfgv1.GroupName, "machineconfigpools", &mcfgv1.MachineConfigPoolList{}},
-	} {
-		if !slices.ContainsFunc(served.Groups, func(g metav1.APIGroup) bool { return g.Name == wanted.group }) {
-			continue
-		}
-		switch err := getJSON(ctx, client, "/apis/"+wanted.group+"/v1/"+wanted.path, &wanted.into); {
-		case err == nil:
-			b.add(wanted.into)
-		case !apierrors.IsNotFound(err):
-			return err
-		}
-	}
 	return nil
 }
 
-func getJSON[T any](ctx context.Context, client rest.Interface, path string, into *T) error {
-	result := client.Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).Do(ctx)
-	err := result.Error()
-	if err == nil {
-		body, _ := result.Raw()
-		err = json.Unmarshal(body, into)
+// readMachineConfigs fetches only those that pools use: a cluster keeps every one that it ever rendered.
+func (a *api) readMachineConfigs(ctx context.Context) error {
+	var names []string
+	a.add(func(b *builder) {
+		for _, p := range b.pools {
+			names = append(names, p.value.Rendered...)
+		}
+	})
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(4)
+	for _, name := range sortedSet(names) {
+		group.Go(func() error {
+			err := a.fetch(ctx, machineConfigKind, machineConfigKind.path("v1", name))
+			if apierrors.IsForbidden(err) { // one warning is enough
+				a.add(func(b *builder) { b.noteMachineConfig(name, false) })
+			}
+			return a.excuse(machineConfigKind, err)
+		})
 	}
+	return group.Wait()
+}
+
+func (a *api) fetch(ctx context.Context, k *kind, path string) error {
+	err := a.get(ctx, request{path: path, accept: runtime.ContentTypeJSON}, func(body io.Reader) error {
+		text, err := io.ReadAll(body)
+		if err != nil {
+			return err
+		}
+		learnt, err := k.reader.json(text)
+		a.add(learnt)
+		return err
+	})
 	if err != nil {
 		return fmt.Errorf("reading %s: %w", path, err)
 	}
 	return nil
+}
+
+// versionIn returns the version that is known here or, if the group no longer serves that, the one that it prefers.
+func (k *kind) versionIn(group metav1.APIGroup) string {
+	known := func(v metav1.GroupVersionForDiscovery) bool { return v.Version == k.version }
+	if group.PreferredVersion.Version == "" || slices.ContainsFunc(group.Versions, known) {
+		return k.version
+	}
+	return group.PreferredVersion.Version
+}
+
+func (k *kind) path(version, object string) string {
+	prefix := path.Join("/apis", k.group, version)
+	if k.group == "" {
+		prefix = "/api/" + version
+	}
+	if k.namespace != "" {
+		prefix += "/namespaces/" + k.namespace
+	}
+	return path.Join(prefix, k.resource, object)
+}
+
+// qualified returns the name that kubectl and RBAC errors use.
+func (k *kind) qualified() string {
+	if k.group == "" {
+		return k.resource
+	}
+	return k.resource + "." + k.group
 }

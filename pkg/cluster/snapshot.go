@@ -52,7 +52,8 @@ type Profile struct {
 	Topology Topology
 	// ControlPlane is OpenShift's control plane topology as it spells it, such as "External" for a hosted cluster.
 	ControlPlane string
-	// Release is OpenShift's version there, and the API server's elsewhere, without a leading "v".
+	// Release is OpenShift's or MicroShift's version there. Elsewhere it is the API server's, if that runs as a pod, or
+	// else the newest kubelet's. It has no leading "v".
 	Release string
 	// NetworkType is OpenShift's network plugin, such as "OVNKubernetes". It is empty elsewhere.
 	NetworkType string

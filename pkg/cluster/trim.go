@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"maps"
 	"slices"
 	"strings"
 
@@ -10,9 +9,14 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
+const currentConfig = "machineconfiguration.openshift.io/currentConfig"
+
 // keptAnnotations are the prefixes of the annotations that derivation reads. Others can be very large.
 var keptAnnotations = []string{
-	"machineconfiguration.openshift.io/currentConfig",
+	currentConfig,
+	"commatrix.openshift.io/sources",
+	"olm.",
+	corev1.AnnotationLoadBalancerSourceRangesKey,
 	"kubeadm.kubernetes.io/",
 	corev1.MirrorPodAnnotationKey,
 }
@@ -25,16 +29,16 @@ func usesNodePorts(pod *corev1.Pod) bool {
 		slices.ContainsFunc(pod.Spec.Containers, publishes) || slices.ContainsFunc(pod.Spec.InitContainers, publishes)
 }
 
-func hasNodePort(service *corev1.Service) bool {
-	return service.Spec.HealthCheckNodePort != 0 ||
-		slices.ContainsFunc(service.Spec.Ports, func(p corev1.ServicePort) bool { return p.NodePort != 0 })
-}
-
 func trimMeta(meta *metav1.ObjectMeta) metav1.ObjectMeta {
-	annotations := maps.Clone(meta.Annotations)
-	maps.DeleteFunc(annotations, func(key, _ string) bool {
-		return !slices.ContainsFunc(keptAnnotations, func(prefix string) bool { return strings.HasPrefix(key, prefix) })
-	})
+	var annotations map[string]string
+	for key, value := range meta.Annotations {
+		if slices.ContainsFunc(keptAnnotations, func(prefix string) bool { return strings.HasPrefix(key, prefix) }) {
+			if annotations == nil {
+				annotations = map[string]string{}
+			}
+			annotations[key] = value
+		}
+	}
 	return metav1.ObjectMeta{
 		Namespace: meta.Namespace, Name: meta.Name, GenerateName: meta.GenerateName, UID: meta.UID,
 		Labels: meta.Labels, Annotations: annotations, OwnerReferences: meta.OwnerReferences,
@@ -74,7 +78,11 @@ func trimContainers(containers []corev1.Container) []corev1.Container {
 }
 
 func trimService(service *corev1.Service) corev1.Service {
-	return corev1.Service{ObjectMeta: trimMeta(&service.ObjectMeta), Spec: service.Spec}
+	return corev1.Service{ObjectMeta: trimMeta(&service.ObjectMeta), Spec: corev1.ServiceSpec{
+		Type: service.Spec.Type, Selector: service.Spec.Selector, Ports: service.Spec.Ports,
+		HealthCheckNodePort: service.Spec.HealthCheckNodePort, ExternalTrafficPolicy: service.Spec.ExternalTrafficPolicy,
+		LoadBalancerSourceRanges: service.Spec.LoadBalancerSourceRanges,
+	}}
 }
 
 func trimSlice(slice *discoveryv1.EndpointSlice) discoveryv1.EndpointSlice {

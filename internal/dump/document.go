@@ -1,0 +1,144 @@
+package dump
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+)
+
+// document is an object, or a list whose items are on their way to the workers.
+type document struct {
+	// rest is all but the items that were handed on.
+	rest piece
+	// itemType is known from the start if the list names its kind before its items.
+	itemType typeMeta
+	parsing  sync.WaitGroup
+
+	mu sync.Mutex
+	// held are the items that wait for the list to name their kind, as those of a typed list with sorted keys do.
+	held     []Object
+	heldSize int64
+}
+
+func (s *scanner) newDocument(yaml bool) *document {
+	return &document{rest: piece{Place: s.at, yaml: yaml}}
+}
+
+// begin learns what it can from the text before the first item. Any fault in that is found again at the end.
+func (d *document) begin(before []byte) {
+	d.parsing.Wait()
+	start := piece{yaml: d.rest.yaml, text: before}
+	if h, err := start.header(defaultLimits); err == nil {
+		d.itemType = h.ofItems()
+	}
+}
+
+// cut notes that the lines from one up to another are not in the rest.
+func (d *document) cut(from, to int) {
+	if d.rest.gap == 0 {
+		d.rest.gapAt = from
+	}
+	d.rest.gap += to - from
+}
+
+func (w *walker) item(doc *document, item piece) {
+	doc.parsing.Add(1)
+	itemType := doc.itemType
+	w.jobs <- func() {
+		defer doc.parsing.Done()
+		w.visit(item, doc, itemType, 1)
+	}
+}
+
+// finish hands on the rest of a document, unless that is known not to be whole.
+func (w *walker) finish(doc *document, whole bool) {
+	if !whole {
+		return
+	}
+	doc.parsing.Wait()
+	w.jobs <- func() { w.visit(doc.rest, doc, typeMeta{}, 0) }
+}
+
+// visit reports the object or the list in a piece, which is the rest of doc at depth 0, and else one of its items.
+func (w *walker) visit(p piece, doc *document, itemType typeMeta, depth int) {
+	if w.ctx.Err() != nil {
+		return
+	}
+	h, err := p.header(w.limits)
+	if err != nil {
+		w.visitor.Problem(p.problem(err))
+		return
+	}
+	object := Object{Place: p.Place, Namespace: h.Metadata.Namespace, piece: p, limits: w.limits}
+	switch {
+	case strings.HasSuffix(h.Kind, "List") || h.Kind == "" && (bool(h.Items) || depth == 0 && len(doc.held) > 0):
+		if depth > 0 {
+			doc = &document{}
+		}
+		w.list(p, h, doc, depth)
+	case h.Kind != "":
+		w.visitor.Object(object.of(h.typeMeta))
+	case itemType.Kind != "":
+		w.visitor.Object(object.of(itemType))
+	case bool(h.Spec.Containers): // which spares holding the longest list of all
+		w.visitor.Object(object.of(typeMeta{"v1", "Pod"}))
+	case h.Metadata.Name == "": // some other program's data
+	case depth == 0:
+		w.visitor.Problem(Problem{Place: p.Place, Err: errNoKind})
+	default:
+		w.hold(doc, object)
+	}
+}
+
+var errNoKind = errors.New("an object has no kind, and was passed over")
+
+func (w *walker) hold(doc *document, object Object) {
+	doc.mu.Lock()
+	defer doc.mu.Unlock()
+	if doc.heldSize += int64(len(object.piece.text)); doc.heldSize > w.limits.held {
+		w.broken(doc.rest.Place, fmt.Errorf("more than the limit of %s of items have no kind", size(w.limits.held)))
+		return
+	}
+	doc.held = append(doc.held, object)
+}
+
+func (w *walker) list(p piece, h header, doc *document, depth int) {
+	if depth >= w.limits.lists {
+		w.broken(p.Place, fmt.Errorf("lists are nested deeper than the limit of %d", w.limits.lists))
+		return
+	}
+	var list struct{ Items []json.RawMessage }
+	text, err := p.json(w.limits)
+	if err == nil && text[0] == '[' {
+		err = json.Unmarshal(text, &list.Items)
+	} else if err == nil {
+		err = json.Unmarshal(text, &list)
+	}
+	if err != nil && h.Kind != "" {
+		w.visitor.Problem(p.problem(err))
+	}
+	itemType := h.ofItems()
+	for _, item := range list.Items {
+		w.visit(piece{Place: p.Place, text: item}, doc, itemType, depth+1)
+	}
+	for _, object := range doc.held {
+		if itemType.Kind == "" {
+			w.visitor.Problem(Problem{Place: object.Place, Err: errNoKind})
+		} else {
+			w.visitor.Object(object.of(itemType))
+		}
+	}
+	switch {
+	case h.Kind == "" && h.APIVersion != "": // kubectl sorts the keys, so the kind comes after the items
+		w.broken(p.Place, errors.New("the list is cut off: it ends before its kind"))
+	case h.Metadata.Continue != "":
+		w.visitor.Problem(Problem{Place: p.Place, Err: errors.New(
+			"the list has a continue token, so it is one page of several; unless the others are here too, " +
+				"the matrix is incomplete")})
+	}
+	if h.Kind != "" {
+		w.visitor.List(List{Place: p.Place, APIVersion: itemType.APIVersion, Kind: itemType.Kind})
+	}
+}

@@ -1,0 +1,181 @@
+package dump
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/plaintext"
+)
+
+const (
+	// lookahead is enough to tell what comes next in a file.
+	lookahead = 4096
+	logsStart = "==== START logs for "
+	logsEnd   = "==== END logs for "
+)
+
+var (
+	errEmpty = errors.New("the file is empty")
+	// aside matches the lines between documents: YAML's own, and what kubectl says to the user.
+	aside = regexp.MustCompile(`^(#|%YAML|%TAG|\.\.\.\s|Warning: |Cluster info dumped to )`)
+	// jsonOpening leaves to the YAML parser a flow mapping, whose keys have no quotes.
+	jsonOpening = regexp.MustCompile(`^(\[\s*)*(\{\s*)?($|["}\]])|^\[\s*-?\d`)
+)
+
+// scanner cuts a file's text into objects without parsing them, so that it holds only one at a time.
+type scanner struct {
+	*walker
+	in *bufio.Reader
+	// at is the place of the next byte.
+	at Place
+}
+
+// sticky repeats a reader's error, which bufio gives only once, and that may be to a Peek.
+type sticky struct {
+	io.Reader
+	err error
+}
+
+func (s *sticky) Read(p []byte) (n int, err error) {
+	if s.err == nil {
+		n, s.err = s.Reader.Read(p)
+	}
+	return n, s.err
+}
+
+func (w *walker) text(e entry, r io.Reader) error {
+	var read int64
+	limited := meter{r, func(bytes int64) error {
+		if read += bytes; read > w.limits.file {
+			return w.limits.fileTooLarge()
+		}
+		return nil
+	}}
+	source := &sticky{Reader: plaintext.NewReader(limited)}
+	s := scanner{walker: w, in: bufio.NewReaderSize(source, 8*lookahead), at: Place{e.name, 1}}
+	switch head := s.peek(); {
+	case errors.Is(source.err, errRefused):
+		return source.err
+	case e.expect != objects && !opening.Match(head):
+		return nil
+	case e.size > w.limits.file:
+		return w.limits.fileTooLarge()
+	case len(head) == 0 && errors.Is(source.err, io.EOF):
+		return errEmpty
+	}
+	if err := s.documents(); err != nil {
+		return Problem{Place: s.at, Err: err, Broken: true}
+	}
+	return nil
+}
+
+func (s *scanner) documents() error {
+	for {
+		indent, err := s.skipSpace()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		switch head := s.peek(); {
+		case err != nil:
+		case bytes.HasPrefix(head, []byte(logsStart)):
+			err = s.skipLogs()
+		case isMarker(head, "---"):
+			s.discard(head[:3])
+		case aside.Match(head), isMarker(head, "..."):
+			_, err = s.line(nil)
+		case jsonOpening.Match(head):
+			err = s.json()
+		default:
+			err = s.yaml(indent)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+func isMarker(text []byte, marker string) bool {
+	rest, is := bytes.CutPrefix(text, []byte(marker))
+	return is && (len(rest) == 0 || isSpace(rest[0]))
+}
+
+func isSpace(c byte) bool { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
+
+// peek leaves an error to the next read.
+func (s *scanner) peek() []byte {
+	head, _ := s.in.Peek(lookahead)
+	return head
+}
+
+// buffered returns at least one byte, and leaves it unread.
+func (s *scanner) buffered() ([]byte, error) {
+	if _, err := s.in.Peek(1); err != nil {
+		return nil, err
+	}
+	return s.in.Peek(s.in.Buffered())
+}
+
+// discard passes over bytes that were peeked at.
+func (s *scanner) discard(peeked []byte) {
+	s.at.Line += bytes.Count(peeked, []byte("\n"))
+	_, _ = s.in.Discard(len(peeked))
+}
+
+// skipSpace returns how much of the space was on the last line. It also skips the byte order marks of joined files.
+func (s *scanner) skipSpace() (indent int, err error) {
+	for {
+		text, err := s.buffered()
+		if err != nil {
+			return 0, err
+		}
+		n := 0
+		for ; n < len(text) && isSpace(text[n]); n++ {
+			if indent++; text[n] == '\n' {
+				indent = 0
+			}
+		}
+		s.discard(text[:n])
+		if n == len(text) {
+			continue
+		}
+		mark, _ := s.in.Peek(3)
+		if string(mark) != "\uFEFF" {
+			return indent, nil
+		}
+		s.discard(mark)
+	}
+}
+
+// line appends the next line, which at the end of the file is empty.
+func (s *scanner) line(to []byte) ([]byte, error) {
+	for {
+		part, err := s.in.ReadSlice('\n')
+		switch to = append(to, part...); {
+		case len(to) > s.limits.object:
+			return nil, s.limits.objectTooLarge()
+		case err == nil:
+			s.at.Line++
+			return to, nil
+		case errors.Is(err, io.EOF):
+			return to, nil
+		case !errors.Is(err, bufio.ErrBufferFull):
+			return nil, err
+		}
+	}
+}
+
+// skipLogs passes over a container's log in the output of "kubectl cluster-info dump". A log can hold objects and
+// other containers' markers, and need not end its last line.
+func (s *scanner) skipLogs() error {
+	line, err := s.line(nil)
+	end := append([]byte(logsEnd), bytes.TrimSpace(bytes.TrimPrefix(line, []byte(logsStart)))...)
+	for err == nil && !bytes.HasSuffix(bytes.TrimSpace(line), end) {
+		if line, err = s.line(line[:0]); err == nil && len(line) == 0 {
+			return errors.New("the dump is cut off in a container's log")
+		}
+	}
+	return err
+}
