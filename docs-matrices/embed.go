@@ -3,7 +3,7 @@ package docsmatrices
 
 import "embed"
 
-// Files holds one "<platform>-<topology>.csv" for each kind of cluster that has a document.
+// Files holds one "<platform>-<topology>.csv" for each kind of cluster that has a document, and "microshift.csv".
 //
 //go:embed *.csv
 var Files embed.FS
