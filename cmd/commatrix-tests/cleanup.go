@@ -40,7 +40,7 @@ func cleanUp(ctx context.Context, cmd *cobra.Command, flags *nodeFlags) error {
 	if err != nil {
 		return err
 	}
-	reporter.Printf("Cluster: %s, %s", run.Client.Server(), count(len(nodes.Nodes), "node"))
+	reporter.Printf("Cluster: %s, %s", run.Client.Server(), progress.Count(len(nodes.Nodes), "node"))
 	reporter.Printf("Plan:")
 	reporter.Printf("  - remove the suite's rules from every node, through a privileged pod from %s", run.DebugImage)
 	if len(namespaces) > 0 {

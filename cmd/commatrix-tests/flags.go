@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -50,6 +51,7 @@ func (f *nodeFlags) addTo(flags *pflag.FlagSet) {
 type runFlags struct {
 	nodeFlags
 	matrix cli.MatrixFlags
+	files  cli.FileFlags
 
 	suites, focus, skip, documented, testPorts []string
 	matrixFile, output                         string
@@ -66,9 +68,9 @@ func (f *runFlags) addTo(flags *pflag.FlagSet) {
 	flags.StringVar(&o.ArtifactDir, "artifact-dir", "",
 		"The `directory` for reports (default $ARTIFACT_DIR, else artifacts)")
 	flags.StringArrayVar(&f.documented, "documented", nil,
-		"CSV `file` of the documented matrix, in place of the embedded one; can be repeated")
+		"A `file` of the documented matrix, in place of the embedded one; can be repeated")
 	flags.BoolVar(&f.exact, "exact", false, "Fail also when a required documented port is not in use")
-	flags.BoolVar(&f.strict, "strict", false, "Exit with 1 when a spec was skipped")
+	flags.BoolVar(&f.strict, "strict", false, "Fail also for a skipped spec, and for an add-on without a document")
 	flags.StringVar(&o.E2ECommand, "e2e-command", "",
 		"Shell `command` to run under the rules, after the built-in e2e specs")
 	flags.StringVar(&o.UpgradeCommand, "upgrade-command", "",
@@ -77,7 +79,7 @@ func (f *runFlags) addTo(flags *pflag.FlagSet) {
 		"More `ports` to open for the tests alone, as in tcp/10180,udp/8081")
 	flags.BoolVar(&o.KeepFirewall, "keep-firewall", false, "Leave the rules in force at the end")
 	flags.StringVar(&f.matrixFile, "matrix", "",
-		"Render the rules from this CSV `file`; the specs still expect the live matrix")
+		"Render the rules from this `file`; the specs still expect the live matrix")
 	flags.StringVar(&o.ForRelease, "for-release", "", "Also open what the document adds by this `release`, such as 4.22")
 	flags.BoolVar(&o.Force, "force", false, "Try rules that close the API server, the kubelet, etcd or the pod network")
 	flags.DurationVar(&o.ConfirmWithin, "confirm-within", defaultConfirmWithin,
@@ -86,6 +88,7 @@ func (f *runFlags) addTo(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.timeout, "timeout", defaultTimeout, "Stop the specs after this long; the teardown still runs")
 	flags.StringVarP(&f.output, "output", "o", "text", "The `format` of the verdict on standard output: text or json")
 	f.matrix.AddTo(flags)
+	f.files.AddTo(flags)
 	f.nodeFlags.addTo(flags)
 	f.connection.AddTo(flags)
 }
@@ -98,6 +101,7 @@ func (f *runFlags) artifactDir() string {
 func (f *runFlags) selection() (sel conformance.Selection, err error) {
 	sel = conformance.Selection{
 		Exact: f.exact, HasE2ECommand: f.options.E2ECommand != "", HasUpgrade: f.options.UpgradeCommand != "",
+		NoSockets: len(f.files.From) > 0 && len(f.files.Sockets) == 0,
 	}
 	if sel.Phases, err = conformance.ParseSuites(f.suites); err != nil {
 		return sel, err
@@ -114,6 +118,8 @@ func (f *runFlags) selection() (sel conformance.Selection, err error) {
 		return sel, errors.New("name what to run: --suite validation changes no rule, and --suite conformance is everything")
 	case f.output != "text" && f.output != "json":
 		return sel, fmt.Errorf("--output %q is neither text nor json", f.output)
+	case len(f.files.From)+len(f.files.Sockets) > 0 && !slices.Equal(sel.Phases, conformance.Phases[:1]):
+		return sel, errors.New("--from and --sockets serve only --suite validation: the others need the nodes themselves")
 	// A command that is silently not run would let its user believe in a test that never happened.
 	case sel.HasUpgrade && !upgrades:
 		return sel, errors.New("--upgrade-command would not run: add the upgrade suite to --suite")
@@ -138,9 +144,12 @@ func compile(flag string, patterns []string) ([]*regexp.Regexp, error) {
 }
 
 // resolve reads the files that the flags name, and checks the other values.
-func (f *runFlags) resolve() (opts gate.Options, err error) {
+func (f *runFlags) resolve(ctx context.Context) (opts gate.Options, err error) {
 	opts = f.options
-	opts.ArtifactDir, opts.Persist = f.artifactDir(), !f.noPersist
+	opts.ArtifactDir, opts.Persist, opts.Strict = f.artifactDir(), !f.noPersist, f.strict
+	if err := readEnvironment(&opts); err != nil {
+		return opts, err
+	}
 	if opts.Derive, opts.Rules, err = f.matrix.Resolve(); err != nil {
 		return opts, err
 	}
@@ -173,10 +182,11 @@ func (f *runFlags) resolve() (opts gate.Options, err error) {
 	case f.timeout <= 0:
 		return opts, fmt.Errorf("--timeout %s leaves no time for any spec", f.timeout)
 	}
-	return opts, nil
+	opts.Files, err = f.files.Resolve(ctx)
+	return opts, err
 }
 
 // inputs returns the files that the run reads.
 func (f *runFlags) inputs() []string {
-	return slices.Concat(f.matrix.Files(), f.documented, []string{f.matrixFile})
+	return slices.Concat(f.matrix.Files(), f.files.Files(), f.documented, []string{f.matrixFile, os.Getenv(excusedFile)})
 }

@@ -2,9 +2,9 @@ package main
 
 import (
 	"encoding/json"
-	"fmt"
 	"io"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
 	"github.com/commatrix-tests/commatrix-tests/test/conformance"
 )
@@ -12,9 +12,9 @@ import (
 // printPlan says which cluster is about to be changed, and how.
 func (s *session) printPlan() {
 	run, say := s.run, s.progress.Printf
-	say("Cluster: %s (%s), %s", run.Client.Server(), run.Profile, count(len(s.nodes.Nodes), "node"))
-	say("Plan: %s of %v", count(len(s.plan), "spec"), s.selection.Phases)
-	if !s.runsAnything() {
+	say("Cluster: %s (%s), %s", run.Place(), run.Profile, progress.Count(len(s.nodes.Nodes), "node"))
+	say("Plan: %s of %v", progress.Count(len(s.plan), "spec"), s.selection.Phases)
+	if !s.startsPods() {
 		return
 	}
 	say("  - start a privileged pod on every node, from %s, in the new namespace %s", run.DebugImage, run.Namespace())
@@ -59,11 +59,4 @@ func (s *session) printSpecs(out io.Writer) error {
 	}
 	_, err := io.WriteString(out, text)
 	return err
-}
-
-func count(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -29,6 +29,9 @@ Exit codes: 0 if the run passed, 1 if a spec failed, 2 if it could not run.`,
 		Example: `  # Hold the live matrix against its document and the nodes' sockets
   commatrix-tests run --suite validation
 
+  # The same, from a must-gather and saved ss output
+  commatrix-tests run --suite validation --from must-gather.tar.gz --sockets ss/
+
   # Everything, with an upgrade under the firewall
   commatrix-tests run --suite conformance --upgrade-command ./upgrade.sh`,
 		Args: cobra.NoArgs,
@@ -70,7 +73,7 @@ func runSuites(ctx context.Context, cmd *cobra.Command, flags *runFlags) error {
 	if flags.dryRun {
 		return s.printSpecs(cmd.OutOrStdout())
 	}
-	if !flags.yes && s.runsAnything() {
+	if !flags.yes && s.startsPods() {
 		if err := cli.Confirm(ctx, cmd); err != nil {
 			return err
 		}
@@ -83,7 +86,7 @@ func runSuites(ctx context.Context, cmd *cobra.Command, flags *runFlags) error {
 
 // prepare does all that can be done without a change.
 func (s *session) prepare(ctx context.Context) error {
-	opts, err := s.flags.resolve()
+	opts, err := s.flags.resolve(ctx)
 	if err != nil {
 		return err
 	}
@@ -101,15 +104,15 @@ func (s *session) prepare(ctx context.Context) error {
 	}
 	profile := s.run.Profile
 	s.results.summary.Cluster = report.Cluster{
-		Server: s.run.Client.Server(), Distribution: string(profile.Distribution), Platform: profile.Platform,
+		Server: s.run.Place(), Distribution: string(profile.Distribution), Platform: profile.Platform,
 		Topology: string(profile.Topology), Release: profile.Release, Nodes: s.nodes.Names(),
 	}
 	s.plan = s.plan.On(profile.Distribution, len(s.nodes.Nodes))
 	return nil
 }
 
-func (s *session) runsAnything() bool {
-	return s.plan.Runs(func(conformance.Spec) bool { return true })
+func (s *session) startsPods() bool {
+	return !s.run.Files.Given() && s.plan.Runs(func(conformance.Spec) bool { return true })
 }
 
 // execute runs the specs and then, whatever happened, the teardown.
@@ -130,12 +133,12 @@ func (s *session) execute(ctx context.Context) (err error) {
 	defer context.AfterFunc(ctx, func() {
 		s.progress.Warn(fmt.Sprintf("stopping (%v); the teardown still runs, and only SIGKILL ends it", context.Cause(ctx)))
 	})()
-	if s.runsAnything() {
+	if s.startsPods() {
 		if err := s.run.Open(ctx, s.nodes); err != nil && ctx.Err() == nil {
 			return err
 		}
 	}
-	conformance.Execute(ctx, s.run, s.run.Client.Server(), s.plan, log, s.results.record)
+	conformance.Execute(ctx, s.run, s.plan, log, s.results.record)
 	if ctx.Err() != nil {
 		s.results.stopped(context.Cause(ctx))
 	}
@@ -148,7 +151,7 @@ func (s *session) teardownSpecs() []conformance.Spec {
 	if s.plan.Reach().Firewall && !s.run.KeepFirewall && s.selection.Wants(conformance.RulesGone) {
 		specs = append(specs, conformance.RulesGone)
 	}
-	if s.runsAnything() && s.selection.Wants(conformance.PodsGone) {
+	if s.startsPods() && s.selection.Wants(conformance.PodsGone) {
 		specs = append(specs, conformance.PodsGone)
 	}
 	return specs

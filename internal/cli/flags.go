@@ -2,12 +2,14 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
 	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
@@ -15,6 +17,7 @@ import (
 // MatrixFlags is the flags of every command that derives a matrix and renders its rules.
 type MatrixFlags struct {
 	customEntries []string
+	entriesFormat string
 	customGroups  []string
 	rules         ruleset.Options
 }
@@ -22,7 +25,8 @@ type MatrixFlags struct {
 // AddTo registers the flags.
 func (f *MatrixFlags) AddTo(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.customEntries, "custom-entries-file", nil,
-		"CSV `file` of rows to add to the matrix; can be repeated")
+		"CSV, JSON or YAML `file` of rows to add to the matrix; can be repeated")
+	flags.StringVar(&f.entriesFormat, "custom-entries-format", "", "The `format` of those files (default: by content)")
 	flags.StringArrayVar(&f.customGroups, "custom-node-group", nil,
 		"Put the nodes that match a label selector in a group of their own, as `NAME=SELECTOR`; can be repeated")
 	flags.StringVar(&f.rules.LogRate, "log-rate", ruleset.DefaultLogRate, "How often the rules log a drop, as a `rate`")
@@ -31,8 +35,8 @@ func (f *MatrixFlags) AddTo(flags *pflag.FlagSet) {
 // Resolve reads the files that the flags name, and checks their values.
 func (f *MatrixFlags) Resolve() (derive.Options, ruleset.Options, error) {
 	var opts derive.Options
-	for _, path := range f.customEntries {
-		entries, err := matrixfile.ReadFile(path, matrixfile.ReadOptions{})
+	for _, path := range f.Files() {
+		entries, err := ReadMatrix(path, f.entriesFormat)
 		if err != nil {
 			return opts, f.rules, fmt.Errorf("--custom-entries-file: %w", err)
 		}
@@ -56,4 +60,18 @@ func (f *MatrixFlags) Resolve() (derive.Options, ruleset.Options, error) {
 }
 
 // Files returns the files that the flags name.
-func (f *MatrixFlags) Files() []string { return f.customEntries }
+func (f *MatrixFlags) Files() []string {
+	// An unset variable in a script means no file.
+	return slices.DeleteFunc(slices.Clone(f.customEntries), func(path string) bool { return path == "" })
+}
+
+// ReadMatrix reads a matrix file in the named format or, if that is empty, in the one that its content shows.
+func ReadMatrix(path, format string) (_ matrix.Matrix, err error) {
+	var opts matrixfile.ReadOptions
+	if format != "" {
+		if opts.Format, err = matrixfile.ParseFormat(format); err != nil {
+			return matrix.Matrix{}, err
+		}
+	}
+	return matrixfile.ReadFile(path, opts)
+}

@@ -1,9 +1,11 @@
 package gate
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
 	"github.com/commatrix-tests/commatrix-tests/internal/debugpod"
@@ -16,6 +18,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/roster"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
 	"github.com/commatrix-tests/commatrix-tests/internal/watch"
+	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
@@ -49,6 +52,11 @@ func (r *Run) Firewall(ctx context.Context) (*Firewall, error) {
 	})
 }
 
+// PoolKey spells a group's name as it stands in the name of an environment variable.
+func PoolKey(group string) string {
+	return strings.NewReplacer("-", "_", ".", "_").Replace(strings.ToUpper(group))
+}
+
 // plan decides what the rules open.
 func (f *Firewall) plan(ctx context.Context) (err error) {
 	r := f.run
@@ -58,20 +66,19 @@ func (f *Firewall) plan(ctx context.Context) (err error) {
 	if f.members, err = r.Nodes(ctx); err != nil {
 		return err
 	}
-	f.open = f.survey.Matrix
-	if r.RulesFrom != nil {
-		f.open = *r.RulesFrom
-	}
-	reserved := r.TestPorts
+	ahead := verdict.Survey{Result: &derive.Result{Groups: f.survey.Groups}, Profile: f.survey.Profile}
 	if r.ForRelease != "" {
-		added, err := r.Documents.AddedBy(r.ForRelease, f.survey.Profile)
-		if err != nil {
-			return fmt.Errorf("--for-release: %w", err)
+		if err := ahead.AddRelease(r.Documents, r.ForRelease); err != nil {
+			return err
 		}
-		for _, group := range f.survey.Groups {
-			f.open = f.open.Union(added.For(group.Name, group.Roles...))
+	}
+	f.open = cmp.Or(r.RulesFrom, &f.survey.Matrix).Union(ahead.Matrix)
+	reserved := r.TestPorts.Union(ahead.Matrix)
+	for pool, extra := range r.ExtraRules {
+		reserved = reserved.Union(extra.Ports())
+		if !slices.ContainsFunc(f.survey.Groups, func(g derive.Group) bool { return PoolKey(g.Name) == pool }) {
+			r.Progress.Warn("EXTRA_NFTABLES_" + pool + "_FILE is for no group of this cluster")
 		}
-		reserved = reserved.Union(added)
 	}
 	f.prober = &probe.Prober{
 		Agents: r.agents, Progress: r.Progress, Survey: f.survey, Reserved: reserved, OwnDrop: f.ownDrop,
@@ -99,7 +106,7 @@ func (f *Firewall) render(context.Context) error {
 			if err != nil {
 				return err
 			}
-			byGroup[group] = rollout.ForRun(text, r.fleet.Namespace, r.TestPorts)
+			byGroup[group] = rollout.ForRun(text, r.fleet.Namespace, r.TestPorts) + r.ExtraRules[PoolKey(group)].Lines()
 			file := output.File{Name: "applied-" + group + ".nft", Content: []byte(byGroup[group])}
 			if err := output.Write(r.ArtifactDir, file); err != nil {
 				return err

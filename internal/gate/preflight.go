@@ -2,16 +2,13 @@ package gate
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"slices"
+	"time"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/debugpod"
-	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/roster"
 	"github.com/commatrix-tests/commatrix-tests/internal/workload"
-	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 )
 
@@ -28,20 +25,26 @@ type Reach struct {
 // Preflight finds out, without a change, all that can keep the run from starting. It sets Profile, and returns the
 // nodes.
 func (r *Run) Preflight(ctx context.Context, reach Reach) (roster.Roster, error) {
-	permissions := slices.Concat(readPermissions, debugpod.Permissions)
-	if reach.Workload {
-		permissions = append(permissions, workload.Permissions...)
+	if !r.Files.Given() {
+		permissions := slices.Concat(readPermissions, debugpod.Permissions)
+		if reach.Workload {
+			permissions = append(permissions, workload.Permissions...)
+		}
+		if err := r.Client.Require(ctx, permissions...); err != nil {
+			return roster.Roster{}, err
+		}
 	}
-	if err := r.Client.Require(ctx, permissions...); err != nil {
-		return roster.Roster{}, err
-	}
-	snapshot, err := cluster.Read(ctx, r.Client.Config)
+	snapshot, err := r.surveyor.Snapshot(ctx)
 	if err != nil {
-		return roster.Roster{}, r.Client.Explain(err)
+		return roster.Roster{}, err
 	}
 	r.Profile = snapshot.Profile
 	if _, err := derive.Derive(snapshot, r.Derive); err != nil {
 		return roster.Roster{}, err
+	}
+	if r.Files.Given() {
+		nodes := roster.Of(snapshot.Nodes, time.Now())
+		return nodes, r.Files.Fit(nodes)
 	}
 	nodes, err := r.Nodes(ctx)
 	if err == nil && reach.Firewall {
@@ -62,27 +65,8 @@ func (r *Run) findAgents(nodes roster.Roster) error {
 // Namespace returns the name of the run's temporary namespace.
 func (r *Run) Namespace() string { return r.fleet.Namespace }
 
-// Open makes the run's first change: its namespace and a debug pod on every node. It fails only if no node can have
-// one; trouble with some nodes is for the specs to report.
+// Open makes the run's first change: its namespace and a debug pod on every node.
 func (r *Run) Open(ctx context.Context, nodes roster.Roster) error {
 	r.opened = true
-	step := r.Progress.Start("starting debug pods")
-	if err := r.fleet.Open(ctx); err != nil {
-		return step.End(r.Client.Explain(err))
-	}
-	pods, failed := fanout.Map(ctx, step, nodes.Names(), func(ctx context.Context, node string) (bool, error) {
-		_, err := r.fleet.OnHost(node).Pod(ctx)
-		return true, err
-	})
-	var image *debugpod.ImageError
-	switch err := step.End(failed.Err()); {
-	case ctx.Err() != nil:
-		return context.Cause(ctx)
-	case len(pods) > 0:
-		return nil
-	case errors.As(err, &image):
-		return image
-	default:
-		return fmt.Errorf("no debug pod can start: %w", err)
-	}
+	return r.fleet.Start(ctx, r.Progress, nodes.Names())
 }

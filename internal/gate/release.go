@@ -2,27 +2,15 @@ package gate
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/documented"
-	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
-	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/internal/probe"
-	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
 	"github.com/commatrix-tests/commatrix-tests/internal/workload"
-	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
-	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
-	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
 )
-
-// secondLook is how long a UDP client's socket gets to go away before it is taken for a listener.
-const secondLook = 2 * time.Second
 
 // Release is the cluster on one side of the upgrade. The same specs run on both.
 type Release struct {
@@ -54,70 +42,22 @@ func (rel *Release) Workload(ctx context.Context) (*workload.Workload, error) {
 	return rel.workload.get(ctx, rel.startWorkload)
 }
 
+// takeSurvey also writes the matrix, its rules and the raw ss output to the artifact folder.
 func (rel *Release) takeSurvey(ctx context.Context) (*verdict.Survey, error) {
-	r := rel.run
-	nodes, err := r.Nodes(ctx)
+	survey, err := rel.run.surveyor.Take(ctx)
 	if err != nil {
 		return nil, err
 	}
-	survey := &verdict.Survey{Notes: nodes.Notes}
-	step := r.Progress.Start("reading sockets")
-	survey.Readings, survey.Unread = fanout.Map(ctx, step, nodes.Names(), r.readSockets)
-	_ = step.End(survey.Unread.Err())
-
-	step = r.Progress.Start("deriving the matrix")
-	snapshot, err := r.readCluster(ctx)
+	survey.Excused, survey.Strict = rel.run.Excused, rel.run.Strict
+	csv, err := output.Matrix(survey.Matrix, matrixfile.WriteOptions{Format: matrixfile.CSV})
 	if err != nil {
-		return nil, step.End(err)
+		return nil, err
 	}
-	opts := r.Derive
-	opts.Listeners, survey.Profile = verdict.Listeners(survey.Readings), snapshot.Profile
-	if survey.Result, err = derive.Derive(snapshot, opts); err != nil {
-		return nil, step.End(err)
-	}
-	return survey, step.End(rel.keep(survey))
-}
-
-func (r *Run) readCluster(ctx context.Context) (*cluster.Snapshot, error) {
-	return kube.Fetch(ctx, func() (*cluster.Snapshot, error) { return cluster.Read(ctx, r.Client.Config) })
-}
-
-// readSockets looks twice at a node that has what may be UDP clients, and keeps only those that are still there.
-func (r *Run) readSockets(ctx context.Context, node string) (sockets.Reading, error) {
-	first, err := r.sockets.Read(ctx, node)
-	doubtful := func(s sockets.Socket) bool { return s.MayBeAClient() && !s.Loopback() && s.Transient() == "" }
-	if err != nil || !slices.ContainsFunc(first.Sockets, doubtful) {
-		return first, err
-	}
-	if err := kube.Sleep(ctx, secondLook); err != nil {
-		return first, err
-	}
-	second, err := r.sockets.Read(ctx, node)
-	first.Sockets = slices.DeleteFunc(first.Sockets, func(s sockets.Socket) bool {
-		_, stayed := second.Listener(s.Protocol, matrix.Port(s.Port))
-		return doubtful(s) && !stayed
-	})
-	return first, err
-}
-
-// keep writes the matrix, its rules and the raw ss output to the artifact folder.
-func (rel *Release) keep(survey *verdict.Survey) error {
-	files, err := output.CSV(survey.Result)
+	rules, err := output.Firewall(survey.Result, output.NFT, rel.run.Rules)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	rules, err := output.NFT(survey.Result, rel.run.Rules)
-	if err != nil {
-		return err
-	}
-	for _, protocol := range sockets.Protocols {
-		var raw []byte
-		for _, node := range slices.Sorted(maps.Keys(survey.Readings)) {
-			raw = fmt.Appendln(raw, strings.TrimSpace("node: "+node+"\n"+survey.Readings[node].Raw[protocol]))
-		}
-		files = append(files, output.File{Name: "raw-ss-" + strings.ToLower(string(protocol)), Content: raw})
-	}
-	return output.Write(rel.dir, append(files, rules...)...)
+	return survey, output.Write(rel.dir, slices.Concat([]output.File{csv}, rules, output.RawSockets(survey.Readings))...)
 }
 
 func (rel *Release) startWorkload(ctx context.Context) (*workload.Workload, error) {

@@ -14,8 +14,10 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/documented"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
 	"github.com/commatrix-tests/commatrix-tests/internal/roster"
 	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
+	"github.com/commatrix-tests/commatrix-tests/internal/survey"
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
@@ -30,12 +32,19 @@ type Options struct {
 
 	Derive    derive.Options
 	Documents documented.Source
+	// Files, if given, stand in for the cluster or its nodes, and allow validation only.
+	Files survey.Files
+	// Excused and Strict are those of verdict.Survey.
+	Excused matrix.Matrix
+	Strict  bool
 
 	Rules ruleset.Options
 	// RulesFrom, unless nil, is rendered in place of the live matrix. The specs still expect the live one.
-	RulesFrom     *matrix.Matrix
-	ForRelease    string
-	TestPorts     matrix.Matrix
+	RulesFrom  *matrix.Matrix
+	ForRelease string
+	TestPorts  matrix.Matrix
+	// ExtraRules is keyed by PoolKey.
+	ExtraRules    map[string]rollout.Extra
 	Force         bool
 	ConfirmWithin time.Duration
 	Persist       bool
@@ -48,6 +57,7 @@ type Options struct {
 // Run is a run's state.
 type Run struct {
 	Options
+	// Client is nil if the cluster is a dump.
 	Client   *kube.Client
 	Progress *progress.Reporter
 	// Profile is the cluster as it was found.
@@ -56,6 +66,7 @@ type Run struct {
 	Current *Release
 
 	connection *kube.Flags
+	surveyor   survey.Surveyor
 	fleet      *debugpod.Fleet
 	agents     *remote.Agents
 	sockets    *sockets.Reader
@@ -72,18 +83,26 @@ type Run struct {
 
 // Connect reaches the cluster and finds out what it is. It changes nothing.
 func Connect(ctx context.Context, connection *kube.Flags, opts Options, report *progress.Reporter) (*Run, error) {
-	client, err := connection.Connect(ctx)
-	if err != nil {
-		return nil, err
+	r := &Run{Options: opts, Progress: report, connection: connection}
+	if opts.Files.Dump == nil {
+		var err error
+		if r.Client, err = connection.Connect(ctx); err != nil {
+			return nil, err
+		}
 	}
-	fleet := debugpod.New(client, opts.DebugImage)
-	r := &Run{
-		Options: opts, Client: client, Progress: report, connection: connection,
-		fleet: fleet, agents: remote.New(fleet, opts.AgentPath), sockets: sockets.NewReader(fleet),
+	if !opts.Files.Given() {
+		r.fleet = debugpod.New(r.Client, opts.DebugImage)
+		r.agents, r.sockets = remote.New(r.fleet, opts.AgentPath), sockets.NewReader(r.fleet)
+	}
+	r.surveyor = survey.Surveyor{
+		Files: opts.Files, Derive: opts.Derive, Client: r.Client, Reader: r.sockets, Progress: report,
 	}
 	r.Current = &Release{run: r, dir: opts.ArtifactDir}
 	return r, nil
 }
+
+// Place returns the API server's address, or the dump's name.
+func (r *Run) Place() string { return r.surveyor.Place() }
 
 // Nodes lists the nodes afresh, since e2e suites and upgrades add and delete them.
 func (r *Run) Nodes(ctx context.Context) (roster.Roster, error) { return roster.List(ctx, r.Client) }

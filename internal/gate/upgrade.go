@@ -63,7 +63,7 @@ func (r *Run) upgrade(ctx context.Context) (*Upgrade, error) {
 }
 
 func (r *Run) version(ctx context.Context) (string, error) {
-	snapshot, err := r.readCluster(ctx)
+	snapshot, err := r.surveyor.Snapshot(ctx)
 	if err != nil {
 		return "", fmt.Errorf("reading the cluster's version: %w", err)
 	}

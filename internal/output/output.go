@@ -6,13 +6,14 @@ import (
 	"path/filepath"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/atomicfile"
-	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
-	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
 
+const matrixStem = "communication-matrix"
+
 // MatrixName is the name of the matrix in CSV.
-const MatrixName = "communication-matrix.csv"
+const MatrixName = matrixStem + ".csv"
 
 // File is a file's name and content.
 type File struct {
@@ -20,25 +21,15 @@ type File struct {
 	Content []byte
 }
 
-// CSV returns the matrix.
-func CSV(result *derive.Result) ([]File, error) {
-	var text bytes.Buffer
-	err := matrixfile.WriteCSV(&text, result.Matrix)
-	return []File{{MatrixName, text.Bytes()}}, err
+// Matrix returns the file of a cluster's matrix.
+func Matrix(m matrix.Matrix, opts matrixfile.WriteOptions) (File, error) {
+	return matrixAs(matrixStem, m, opts)
 }
 
-// NFT returns the rules of each group, empty pools included.
-func NFT(result *derive.Result, opts ruleset.Options) ([]File, error) {
-	var files []File
-	all := result.Matrix.Union(result.Standby)
-	for _, group := range result.Groups {
-		text, err := ruleset.Render(all, group.Name, opts)
-		if err != nil {
-			return nil, err
-		}
-		files = append(files, File{"communication-matrix-" + group.Name + ".nft", []byte(text)})
-	}
-	return files, nil
+func matrixAs(stem string, m matrix.Matrix, opts matrixfile.WriteOptions) (File, error) {
+	var text bytes.Buffer
+	err := matrixfile.Write(&text, m, opts)
+	return File{stem + "." + opts.Format.Extension(), text.Bytes()}, err
 }
 
 // Write replaces the files in a directory, which it makes if need be.

@@ -11,6 +11,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
 	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
 
@@ -27,7 +28,8 @@ func tcp(group string, port uint16) matrix.Flow {
 }
 
 func TestCSVHasNoRowsForEmptyPools(t *testing.T) {
-	files, err := output.CSV(singleNode)
+	file, err := output.Matrix(singleNode.Matrix, matrixfile.WriteOptions{Format: matrixfile.CSV})
+	files := []output.File{file}
 	want := []output.File{{Name: "communication-matrix.csv", Content: []byte(
 		"Direction,Protocol,Port,Namespace,Service,Pod,Container,NodeGroup,Optional\n" +
 			"Ingress,TCP,6443,,,,,master,false\nIngress,TCP,22,,,,,,false\n")}}
@@ -37,7 +39,7 @@ func TestCSVHasNoRowsForEmptyPools(t *testing.T) {
 }
 
 func TestNFTHasRulesForEmptyPoolsToo(t *testing.T) {
-	files, err := output.NFT(singleNode, ruleset.Options{})
+	files, err := output.Firewall(singleNode, output.NFT, ruleset.Options{})
 	if err != nil || len(files) != 2 {
 		t.Fatalf("got %d files, %v", len(files), err)
 	}
@@ -49,7 +51,7 @@ func TestNFTHasRulesForEmptyPoolsToo(t *testing.T) {
 			t.Errorf("want %+v, got %s:\n%s", want, files[i].Name, files[i].Content)
 		}
 	}
-	if files, err := output.NFT(singleNode, ruleset.Options{LogRate: "often"}); err == nil || files != nil {
+	if files, err := output.Firewall(singleNode, output.NFT, ruleset.Options{LogRate: "often"}); err == nil || files != nil {
 		t.Errorf("a bad log rate gave %d files, %v", len(files), err)
 	}
 }

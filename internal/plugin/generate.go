@@ -1,108 +1,221 @@
 package plugin
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
-	"github.com/commatrix-tests/commatrix-tests/internal/cli"
+	"github.com/commatrix-tests/commatrix-tests/internal/documented"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
-	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
-	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
 )
 
-var formats = map[string]func(*derive.Result, ruleset.Options) ([]output.File, error){
-	"csv": func(result *derive.Result, _ ruleset.Options) ([]output.File, error) { return output.CSV(result) },
-	"nft": output.NFT,
-}
+const stdout = "-"
 
-// spellings maps other names of flags to the ones that are registered.
-var spellings = map[string]pflag.NormalizedName{
-	"dest-dir": "destDir", "customEntriesPath": "custom-entries-file", "custom-entries-path": "custom-entries-file",
-}
+var wrappings = map[string]output.Wrapping{"nft": output.NFT, "butane": output.Butane, "mc": output.MachineConfig}
 
 type generate struct {
-	connection *kube.Flags
-	matrix     cli.MatrixFlags
-	format     string
-	destDir    string
+	source
+	format, destDir, group, operator, forRelease string
+	documents                                    []string
+
+	// wrapping is nil for a format that is the matrix itself. table is then that format, and otherwise CSV.
+	wrapping output.Wrapping
+	table    matrixfile.WriteOptions
 }
 
-func newGenerate(program string, connection *kube.Flags) *cobra.Command {
-	g := generate{connection: connection}
+func newGenerate(connection *kube.Flags) *cobra.Command {
+	g := generate{source: source{connection: connection}}
 	cmd := &cobra.Command{
 		Use:   "generate",
 		Short: "Write the cluster's communication matrix, or its firewall rules",
-		Long:  "Write the cluster's communication matrix, or its firewall rules. The cluster is only read.",
-		Example: fmt.Sprintf(`  # The matrix, in communication-matrix/communication-matrix.csv
-  %[1]s generate
+		Example: `  # The matrix, in communication-matrix/communication-matrix.csv
+  oc commatrix generate
 
-  # One nftables file for each node group, with rows of your own
-  %[1]s generate --format nft --destDir rules --custom-entries-file ours.csv`, program),
+  # A MachineConfig for each pool, with rows of your own
+  oc commatrix generate --format mc --destDir rules --custom-entries-file ours.csv
+
+  # From a must-gather, to standard output
+  oc commatrix generate --from must-gather.tar.gz --format markdown --destDir -`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return g.run(cmd) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&g.format, "format", "csv", "What to write: csv or nft")
-	flags.StringVar(&g.destDir, "destDir", "communication-matrix", "The `directory` to write to")
-	g.matrix.AddTo(flags)
-	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
-		if registered, found := spellings[name]; found {
-			return registered
-		}
-		return pflag.NormalizedName(name)
-	})
+	flags.SortFlags = false
+	flags.StringVar(&g.format, "format", "csv",
+		"The matrix as csv, json, yaml, markdown or asciidoc, or its rules as nft, butane or mc")
+	flags.StringVar(&g.destDir, "destDir", "communication-matrix", "The `directory` to write to, or - for standard output")
+	flags.BoolVar(&g.table.Wide, "wide", false, "Append the columns Sources, Path, Evidence and Operator")
+	flags.StringVar(&g.group, "group", "", "Write only the node group of this `name`")
+	flags.StringVar(&g.operator, "operator", "", "Write only the rows of the add-on with this OLM package `name`")
+	flags.StringVar(&g.forRelease, "for-release", "", "Also include what the document adds by this `release`")
+	flags.StringArrayVar(&g.documents, "documented", nil,
+		"The document's `file` for --for-release, in place of the embedded one; can be repeated")
+	g.addTo(flags)
 	return cmd
 }
 
+func (g *generate) check() (err error) {
+	g.format = strings.ToLower(g.format)
+	if g.wrapping, g.table.Format = wrappings[g.format], matrixfile.CSV; g.wrapping == nil {
+		g.table.Format, err = matrixfile.ParseFormat(g.format)
+	}
+	switch {
+	case err != nil:
+		return fmt.Errorf("--format %q is not one of csv, json, yaml, markdown, asciidoc, nft, butane and mc", g.format)
+	case g.destDir == "":
+		return errors.New("--destDir is empty: name a directory, or - for standard output")
+	case g.operator != "" && g.wrapping != nil:
+		return errors.New("rules with one operator's ports alone would cut a node off: leave out --operator")
+	case len(g.documents) > 0 && g.forRelease == "":
+		return errors.New("--documented serves --for-release; to compare a matrix with a document, use diff")
+	}
+	return nil
+}
+
 func (g *generate) run(cmd *cobra.Command) error {
-	render := formats[g.format]
-	if render == nil {
-		return fmt.Errorf("--format %q is neither csv nor nft", g.format)
-	}
-	if g.destDir == "" || g.destDir == "-" {
-		return fmt.Errorf("--destDir %q is not a directory", g.destDir)
-	}
-	deriveOptions, ruleOptions, err := g.matrix.Resolve()
-	if err == nil && g.format == "csv" {
-		err = output.Spare(g.matrix.Files(), filepath.Join(g.destDir, output.MatrixName))
-	}
-	if err != nil {
+	if err := g.check(); err != nil {
 		return err
 	}
-
-	client, err := g.connection.Connect(cmd.Context())
+	documents, err := documented.NewSource(g.documents)
 	if err != nil {
-		return err
+		return fmt.Errorf("--documented: %w", err)
 	}
-	snapshot, err := cluster.Read(cmd.Context(), client.Config)
-	if err != nil {
-		return client.Explain(err)
-	}
-	result, err := derive.Derive(snapshot, deriveOptions)
-	if err != nil {
-		return err
-	}
-	files, err := render(result, ruleOptions)
-	if err != nil {
-		return err
-	}
-
 	report := progress.New(cmd.ErrOrStderr())
-	for _, warning := range result.Warnings {
-		report.Warn(warning)
+	f, err := g.read(cmd, report)
+	if err != nil {
+		return err
+	}
+	if g.forRelease != "" {
+		if err := f.AddRelease(documents, g.forRelease); err != nil {
+			return err
+		}
+	}
+	if err := g.narrow(f); err != nil {
+		return err
+	}
+	files, err := g.render(f, report)
+	if err != nil {
+		return err
+	}
+	report.Printf("%s (%s): %d rows", f.place, f.Profile, len(f.Matrix.Flows()))
+	if g.destDir == stdout {
+		return g.print(cmd, files, report)
+	}
+	companions, err := g.companions(f)
+	if err != nil {
+		return err
+	}
+	return g.write(slices.Concat(files, companions), report)
+}
+
+// narrow applies --group and --operator.
+func (g *generate) narrow(f found) error {
+	if g.group != "" {
+		var names []string
+		for _, group := range f.Groups {
+			names = append(names, group.Name)
+		}
+		f.Groups = slices.DeleteFunc(f.Groups, func(group derive.Group) bool { return group.Name != g.group })
+		if len(f.Groups) == 0 {
+			return fmt.Errorf("--group %q is not one of the cluster's: %s", g.group, strings.Join(names, ", "))
+		}
+		f.Matrix = f.Matrix.For(g.group)
+	}
+	if g.operator == "" {
+		return nil
+	}
+	var own []matrix.Flow
+	for _, flow := range f.Matrix.Flows() {
+		others := func(r matrix.Reason) bool { return r.Owner.Operator != g.operator }
+		if flow.Reasons = slices.DeleteFunc(slices.Clone(flow.Reasons), others); len(flow.Reasons) > 0 {
+			own = append(own, flow)
+		}
+	}
+	if f.Matrix = matrix.New(own...); len(own) == 0 && !slices.Contains(f.Operators, g.operator) {
+		return fmt.Errorf("--operator %q is not installed; the cluster's add-ons are %q", g.operator, f.Operators)
+	}
+	return nil
+}
+
+// render returns the files that --format asks for.
+func (g *generate) render(f found, report *progress.Reporter) ([]output.File, error) {
+	if g.wrapping == nil {
+		file, err := output.Matrix(f.Matrix, g.table)
+		return []output.File{file}, err
+	}
+	if g.format != "nft" {
+		for _, group := range f.Groups {
+			if !slices.Contains(f.Pools, group.Name) {
+				report.Warn(fmt.Sprintf("no MachineConfigPool is named %s, so that group's MachineConfig reaches no node "+
+					"until there is one; its nodes get their present pool's rules", group.Name))
+			}
+		}
+	}
+	open := *f.Result
+	for _, flow := range f.Listening().Without(f.Matrix).Flows() {
+		report.Warn(fmt.Sprintf("the rules also open %s on group %s: %s", flow, flow.Group, flow.Reasons[0].Detail))
+		open.Matrix = open.Matrix.Union(matrix.New(flow))
+	}
+	return output.Firewall(&open, g.wrapping, f.rules)
+}
+
+// companions returns the files that go beside those.
+func (g *generate) companions(f found) (files []output.File, _ error) {
+	if g.wrapping != nil && g.format != "nft" {
+		files = append(files, output.DisruptionPolicy())
+	}
+	if len(f.Readings) == 0 || g.operator != "" {
+		return files, nil
+	}
+	listening := f.Listening()
+	table, tableErr := output.SocketMatrix(listening, g.table)
+	diff, diffErr := output.SocketDiff(f.Matrix, listening)
+	return append(append(files, table, diff), output.RawSockets(f.Readings)...), errors.Join(tableErr, diffErr)
+}
+
+func (g *generate) write(files []output.File, report *progress.Reporter) error {
+	var paths []string
+	for _, file := range files {
+		paths = append(paths, filepath.Join(g.destDir, file.Name))
+	}
+	if err := output.Spare(slices.Concat(g.matrix.Files(), g.files.Files(), g.documents), paths...); err != nil {
+		return err
 	}
 	if err := output.Write(g.destDir, files...); err != nil {
 		return err
 	}
-	report.Printf("%s (%s) has %d rows.", client.Server(), snapshot.Profile, len(result.Matrix.Flows()))
-	for _, file := range files {
-		report.Printf("Wrote %s", filepath.Join(g.destDir, file.Name))
-	}
+	report.Printf("Wrote %s", strings.Join(paths, "\nWrote "))
 	return nil
+}
+
+func (g *generate) print(cmd *cobra.Command, files []output.File, report *progress.Reporter) error {
+	var text []byte
+	for _, file := range files {
+		switch {
+		case len(files) == 1:
+		case g.format == "nft":
+			// Not a comment, so that nft refuses the stream: it would leave the last group's rules on any node.
+			text = fmt.Appendf(text, "==> %s <==\n", file.Name)
+		default:
+			text = append(text, "---\n"...)
+		}
+		text = append(text, file.Content...)
+	}
+	if len(files) > 1 && g.format != "mc" {
+		report.Warn("this is the rules of several groups, for reading: pick one with --group to use them")
+	}
+	if g.wrapping != nil && g.format != "nft" {
+		report.Warn("nodes reboot for a MachineConfig, unless the policy that --destDir DIR also writes is applied first")
+	}
+	_, err := cmd.OutOrStdout().Write(text)
+	return err
 }

@@ -2,14 +2,25 @@
 package plugin
 
 import (
+	"encoding/json"
+	"fmt"
+	"io"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/cli"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 )
+
+// spellings maps other names of flags to the ones that are registered.
+var spellings = map[string]string{
+	"dest-dir":          "destDir",
+	"customEntriesPath": "custom-entries-file", "custom-entries-path": "custom-entries-file",
+	"customEntriesFormat": "custom-entries-format",
+}
 
 // NewCommand returns the root command. Its help shows the client that the program's file name is for.
 func NewCommand(programPath string) *cobra.Command {
@@ -25,6 +36,43 @@ func NewCommand(programPath string) *cobra.Command {
 	root.CompletionOptions.DisableDefaultCmd = true // a plugin's completion goes through its client
 	var connection kube.Flags
 	connection.AddTo(root.PersistentFlags())
-	root.AddCommand(newGenerate(name, &connection), cli.VersionCommand())
+	root.AddCommand(newGenerate(&connection), newExplain(&connection), newDocumented(), newDiff(), cli.VersionCommand())
+	for _, cmd := range root.Commands() {
+		cmd.Example = strings.ReplaceAll(cmd.Example, "oc commatrix", name)
+	}
+	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
+		if registered, found := spellings[name]; found {
+			name = registered
+		}
+		return pflag.NormalizedName(name)
+	})
 	return root
+}
+
+// outputFlag is the value of -o.
+type outputFlag struct{ json bool }
+
+func (o *outputFlag) addTo(flags *pflag.FlagSet) { flags.VarP(o, "output", "o", "text or json") }
+
+func (o *outputFlag) Type() string { return "format" }
+
+func (o *outputFlag) String() string {
+	if o.json {
+		return "json"
+	}
+	return "text"
+}
+
+func (o *outputFlag) Set(value string) error {
+	if o.json = value == "json"; !o.json && value != "text" {
+		return fmt.Errorf("%q is neither text nor json", value)
+	}
+	return nil
+}
+
+func writeJSON[T any](out io.Writer, value T) error {
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(value)
 }

@@ -93,3 +93,11 @@ func Plain(text string) string {
 		return r
 	}, text)
 }
+
+// Count returns "1 node" or "2 nodes".
+func Count[N int | uint64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}

@@ -17,6 +17,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
+	"github.com/commatrix-tests/commatrix-tests/internal/roster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
@@ -147,6 +148,8 @@ func Remove(
 		return kube.Ride(ctx, patience, func() error {
 			state, err := remote.Call(ctx, agents.OnHost(node), wire.Remove, wire.Nothing{})
 			switch {
+			case errors.Is(err, roster.ErrNotReady):
+				return &kube.StreamError{Err: err} // worth waiting for: the rules may be why, and their undo will fire
 			case err == nil && state.Holder != "":
 				return errors.New("the table is still there after it was deleted")
 			case err == nil && state.Loaded:

@@ -94,13 +94,16 @@ func (r Roster) Find(name string) (Node, bool) {
 	return Node{}, false
 }
 
+// ErrNotReady is in every error of Trouble.
+var ErrNotReady = errors.New("it is not Ready")
+
 // Trouble returns why a node is not Ready, or nil.
 func Trouble(node *corev1.Node) error {
 	switch ready := readiness(node); {
 	case ready == nil:
-		return errors.New("it is not Ready: it has not reported its state")
+		return fmt.Errorf("%w: it has not reported its state", ErrNotReady)
 	case ready.Status != corev1.ConditionTrue:
-		return fmt.Errorf("it is not Ready (%s: %s)", ready.Reason, ready.Message)
+		return fmt.Errorf("%w (%s: %s)", ErrNotReady, ready.Reason, ready.Message)
 	}
 	return nil
 }

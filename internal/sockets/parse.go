@@ -12,7 +12,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-var process = regexp.MustCompile(`\("(.*?)",pid=(\d+),fd=\d+\)`)
+var process = regexp.MustCompile(`\("(.*?)",pid=(\d+),(?:tid=\d+,)?fd=\d+\)`)
 
 // Parse reads what "ss -Hlnp" prints for one protocol. A line that cannot be read is an error, since the socket on it
 // might be the one that matters.
@@ -22,34 +22,34 @@ func Parse(text string, protocol matrix.Protocol) ([]Socket, error) {
 		if strings.TrimSpace(line) == "" {
 			continue
 		}
-		socket, err := parseLine(line)
+		socket, listens, err := parseLine(line, protocol)
 		if err != nil {
 			return nil, fmt.Errorf("line %d of the %s sockets: %w: %q", i+1, protocol, err, strings.TrimSpace(line))
 		}
-		socket.Protocol = protocol
-		// ss also catches a socket that is not bound yet, and a TCP connection in the moment that it closes.
-		closing := protocol == matrix.TCP && strings.Fields(line)[0] == "UNCONN"
-		if socket.Port != 0 && !closing {
+		if listens {
 			found = append(found, socket)
 		}
 	}
 	return found, nil
 }
 
-func parseLine(line string) (Socket, error) {
+func parseLine(line string, protocol matrix.Protocol) (socket Socket, listens bool, err error) {
 	const state, local, columns = 0, 3, 5
 	fields := strings.Fields(line)
 	if len(fields) < columns || !slices.Contains([]string{"LISTEN", "UNCONN"}, fields[state]) {
-		return Socket{}, errors.New("not a listening socket")
+		return Socket{}, false, errors.New("not a listening socket")
 	}
-	socket, err := parseLocal(fields[local])
+	socket, err = parseLocal(fields[local])
+	socket.Protocol = protocol
 	for _, match := range process.FindAllStringSubmatch(line, -1) {
 		pid, _ := strconv.Atoi(match[2])
 		if !slices.ContainsFunc(socket.Processes, func(p Process) bool { return p.PID == pid }) {
 			socket.Processes = append(socket.Processes, Process{Name: match[1], PID: pid})
 		}
 	}
-	return socket, err
+	// ss also catches a socket that is not bound yet, and a TCP connection in the moment that it closes.
+	closing := protocol == matrix.TCP && fields[state] == "UNCONN"
+	return socket, socket.Port != 0 && !closing, err
 }
 
 // parseLocal reads "*:22", "0.0.0.0:22", "[::]:22", "10.0.0.1%eth0:68" and "[fe80::1]%eth0:546".
@@ -62,7 +62,7 @@ func parseLocal(text string) (Socket, error) {
 	if text[colon+1:] != "*" {
 		port, err := strconv.ParseUint(text[colon+1:], 10, 16)
 		if err != nil {
-			return Socket{}, errors.New("the local port is not a number")
+			return Socket{}, errors.New("the local port is not a number, as it is with ss -n")
 		}
 		socket.Port = uint16(port)
 	}

@@ -11,8 +11,10 @@ if [ -d /proc/net/sctp ]; then
 	sctp=$(host ss -HlnpS)
 fi
 
+on_lo=$(host ip -oneline address show dev lo 2>/dev/null) || :
+
 # A heading is longer than a process name can be, so no name can forge one.
-printf '==== commatrix section %s\n%s\n' TCP "$tcp" UDP "$udp" SCTP "$sctp" cgroups ''
+printf '==== commatrix section %s\n%s\n' TCP "$tcp" UDP "$udp" SCTP "$sctp" lo "$on_lo" cgroups ''
 
 seen=' '
 IFS=,

@@ -3,6 +3,8 @@ package sockets
 import (
 	_ "embed"
 	"errors"
+	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -22,6 +24,8 @@ type Reading struct {
 	Sockets []Socket
 	// Raw holds what ss printed.
 	Raw map[matrix.Protocol]string
+	// onLo holds the addresses of the loopback device, where they could be read.
+	onLo []netip.Addr
 }
 
 // parseOutput reads what read.sh printed.
@@ -36,6 +40,11 @@ func parseOutput(output string) (Reading, error) {
 	}
 
 	reading := Reading{Raw: map[matrix.Protocol]string{}}
+	for _, word := range strings.Fields(sections["lo"]) {
+		if network, err := netip.ParsePrefix(word); err == nil {
+			reading.onLo = append(reading.onLo, network.Addr())
+		}
+	}
 	cgroups := parseCgroups(sections["cgroups"])
 	for _, protocol := range Protocols {
 		reading.Raw[protocol] = sections[string(protocol)]
@@ -67,6 +76,21 @@ func parseCgroups(text string) map[int]string {
 		}
 	}
 	return cgroups
+}
+
+// hostedProxy is where a hosted cluster's nodes have their proxy to the API server, unless it was moved.
+var hostedProxy = []netip.Addr{netip.MustParseAddr("172.20.0.1"), netip.MustParseAddr("fd00::1")}
+
+// OnHostedNode returns the reading with the API proxy's socket taken as loopback: its address looks ordinary, but is
+// on the loopback device. Elsewhere such an address may be a load balancer's, which does take traffic from outside.
+func (r Reading) OnHostedNode() Reading {
+	r.Sockets = slices.Clone(r.Sockets)
+	for i, s := range r.Sockets {
+		if slices.Contains(r.onLo, s.Address) || r.onLo == nil && slices.Contains(hostedProxy, s.Address) {
+			r.Sockets[i].Device = "lo"
+		}
+	}
+	return r
 }
 
 // Listener returns a socket that takes one of the ports from outside the node.

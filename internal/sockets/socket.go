@@ -24,6 +24,8 @@ type Socket struct {
 	Port   uint16
 	// Processes is empty for a socket of the kernel's, such as a tunnel's.
 	Processes []Process
+	// Saved is set for a socket from a file, whose processes are not traced and may not even be named.
+	Saved bool
 }
 
 // Process is a process that holds a socket.
@@ -100,12 +102,21 @@ func (s Socket) String() string {
 	if s.Address.IsValid() {
 		address = s.Address.String()
 	}
-	return fmt.Sprintf("%s on %s, held by %s", s.Flow(""), address, s.Holder())
+	text, holder := fmt.Sprintf("%s on %s", s.Flow(""), address), s.Holder()
+	switch {
+	case !s.Saved:
+		return text + ", held by " + holder.String()
+	case holder.PID != 0:
+		return text + ", held by " + holder.name()
+	}
+	return text
 }
+
+func (p Process) name() string { return fmt.Sprintf("process %q (pid %d)", p.Name, p.PID) }
 
 // String names the process, and its pod and container or its systemd unit.
 func (p Process) String() string {
-	text := fmt.Sprintf("process %q (pid %d)", p.Name, p.PID)
+	text := p.name()
 	unit := p.Cgroup[strings.LastIndex(p.Cgroup, "/")+1:]
 	switch {
 	case p.PID == 0:

@@ -18,6 +18,7 @@ func (s *Survey) Undocumented(doc documented.Document) Verdict {
 			s.judgeUndocumented(&v, flow, group, doc)
 		}
 	}
+	v.Warnings = append(v.Warnings, doc.Notes...)
 	v.Notef("held against %s", doc.Name)
 	return v
 }
@@ -29,7 +30,13 @@ func (s *Survey) documentedFor(group derive.Group, doc documented.Document) matr
 func (s *Survey) judgeUndocumented(v *Verdict, flow matrix.Flow, group derive.Group, doc documented.Document) {
 	problem := fmt.Sprintf("%s on group %s is not documented: %s", Describe(flow), group.Name, flow.Reasons[0].Detail)
 	node, socket, listens := s.listener(flow, group.Nodes)
-	switch {
+	switch operator := s.addOnApart(flow, doc); {
+	case s.excused(flow, group):
+		v.Warnf("%s; it is excused", problem)
+		return
+	case operator != "":
+		v.Warnf("add-on %s, which has no document: %s; that fails only with --strict", operator, problem)
+		return
 	case listens:
 		problem += fmt.Sprintf("; node %s has %s", node, socket)
 	case s.onlyDeclared(flow):
@@ -39,6 +46,42 @@ func (s *Survey) judgeUndocumented(v *Verdict, flow matrix.Flow, group derive.Gr
 		problem += "; it is open on " + fanout.Name(group.Nodes)
 	}
 	v.FailWithRow(matrix.Missing, flow, problem, doc.Name)
+}
+
+func (s *Survey) excused(flow matrix.Flow, group derive.Group) bool {
+	return s.Excused.For(group.Name, group.Roles...).Ports(group.Name, flow.Protocol).Contains(flow.Ports)
+}
+
+// addOnApart returns the operator of a flow that only add-ons need, if the document has no row of theirs at all.
+func (s *Survey) addOnApart(flow matrix.Flow, doc documented.Document) (operator string) {
+	for _, r := range flow.Reasons {
+		speaksOfIt := func(row matrix.Flow) bool {
+			return slices.ContainsFunc(row.Reasons, func(other matrix.Reason) bool {
+				return other.Owner.Operator == r.Owner.Operator ||
+					other.Owner.Operator == "" && r.Owner.Namespace != "" && other.Owner.Namespace == r.Owner.Namespace
+			})
+		}
+		if operator = r.Owner.Operator; s.Strict || operator == "" || slices.ContainsFunc(doc.Matrix.Flows(), speaksOfIt) {
+			return ""
+		}
+	}
+	return operator
+}
+
+// AddRelease adds to the matrix what the document has for a later release, and not for the cluster's own.
+func (s *Survey) AddRelease(documents documented.Source, release string) error {
+	added, err := documents.AddedBy(release, s.Profile)
+	if err != nil {
+		return fmt.Errorf("--for-release: %w", err)
+	}
+	for _, group := range s.Groups {
+		if rows := added.For(group.Name, group.Roles...); len(group.Nodes) > 0 {
+			s.Matrix = s.Matrix.Union(rows)
+		} else {
+			s.Standby = s.Standby.Union(rows)
+		}
+	}
+	return nil
 }
 
 // onlyDeclared reports whether a flow rests on declarations alone, and ss found it on no node. A translated port has
@@ -85,7 +128,7 @@ func (s *Survey) ClosedBy(
 				v.FailWithRow(matrix.Missing, flow, problem+", and connections to it were dropped on "+fanout.Name(losing),
 					"the rules before upgrading (--for-release or --custom-entries-file)")
 			case !s.documentedFor(group, doc).Ports(group.Name, flow.Protocol).Contains(flow.Ports) &&
-				!s.onlyDeclared(flow):
+				!s.onlyDeclared(flow) && !s.excused(flow, group) && s.addOnApart(flow, doc) == "":
 				v.FailWithRow(matrix.Missing, flow, problem+", and it is not documented", doc.Name)
 			default:
 				v.Warnf("%s: open it before upgrading", problem)

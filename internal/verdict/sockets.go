@@ -1,15 +1,21 @@
 package verdict
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
 	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
+
+// portReservers bind node ports so that nobody else does. No traffic reaches those sockets.
+var portReservers = []string{"ovnkube", "kube-proxy", "openshift-sdn", "openshift-sdn-n"}
 
 // Unlisted finds the listeners that no row covers.
 func (s *Survey) Unlisted() Verdict {
@@ -25,13 +31,15 @@ func (s *Survey) Unlisted() Verdict {
 			count++
 			switch port := matrix.Port(socket.Port); {
 			case specific.Ports(group, socket.Protocol).Contains(port):
+			case s.Profile.NodePorts.Contains(port) && slices.Contains(portReservers, socket.Holder().Name):
+				v.Notef("node %s has %s, to reserve a node port", node, socket)
 			case s.Matrix.Ports(group, socket.Protocol).Contains(port):
 				v.Warnf("node %s listens on %s; no Service has that node port, so only the range covers it", node, socket)
 			case socket.Transient() != "":
 				v.Notef("node %s has the transient socket %s: %s", node, socket, socket.Transient())
 			default:
-				v.FailWithRow(matrix.Excess, socket.Flow(group),
-					fmt.Sprintf("node %s listens on %s, and the matrix has no row for it in group %s", node, socket, group),
+				problem := fmt.Sprintf("node %s listens on %s, and the matrix has no row for it in group %s", node, socket, group)
+				v.FailWithRow(matrix.Excess, socket.Flow(group), problem+s.nearMiss(socket),
 					"the custom entries (--custom-entries-file) and to the documented matrix")
 			}
 		}
@@ -39,6 +47,21 @@ func (s *Survey) Unlisted() Verdict {
 	v.Add(s.unchecked())
 	v.Notef("%d listeners on %d nodes were checked", count, len(s.checkedNodes()))
 	return v
+}
+
+// nearMiss names a Service that seems to be the socket's, since a reader who knows of it will doubt the finding.
+func (s *Survey) nearMiss(socket sockets.Socket) string {
+	namespace := socket.Holder().Owner.Namespace
+	for _, service := range s.Services {
+		serves := func(p corev1.ServicePort) bool {
+			return string(cmp.Or(p.Protocol, corev1.ProtocolTCP)) == string(socket.Protocol) &&
+				cmp.Or(p.TargetPort.IntVal, p.Port) == int32(socket.Port)
+		}
+		if (socket.Saved || service.Namespace == namespace) && slices.ContainsFunc(service.Spec.Ports, serves) {
+			return fmt.Sprintf("; Service %s/%s has this port, but selects other pods", service.Namespace, service.Name)
+		}
+	}
+	return ""
 }
 
 // exposed returns one socket for each port and holder that takes traffic from outside, and is not ours.

@@ -4,6 +4,8 @@ import (
 	"maps"
 	"slices"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
 	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
@@ -20,6 +22,14 @@ type Survey struct {
 	Unread   fanout.Errors
 	// Notes names the nodes that were rightly left out.
 	Notes []string
+
+	// Services, the names of Pools and Operators, and the kinds that are Missing are the snapshot's.
+	Services                  []corev1.Service
+	Pools, Operators, Missing []string
+
+	// Excused is ports that need not be documented. Strict holds add-ons to a document that says nothing of them.
+	Excused matrix.Matrix
+	Strict  bool
 }
 
 // Listeners returns readings in the form that derivation takes.
@@ -63,6 +73,12 @@ func (s *Survey) nodePorts() matrix.Matrix {
 // Generated checks that the matrix can serve as rules, and reports what derivation doubted or left out.
 func (s *Survey) Generated() Verdict {
 	v := Verdict{Warnings: slices.Clone(s.Warnings)}
+	for _, kind := range s.Missing {
+		// Slices are made up for from those two. Without one of them, every later check would pass on a part.
+		if kind != "EndpointSlice" {
+			v.Failf(matrix.Unknown, matrix.Flow{}, "the dump has no %ss, so the matrix is incomplete", kind)
+		}
+	}
 	for _, group := range s.populated() {
 		if !slices.Contains(s.Matrix.Groups(), group.Name) {
 			v.Failf(matrix.Missing, matrix.Flow{Group: group.Name}, "group %s has no row, not even the kubelet's", group.Name)

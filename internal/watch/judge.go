@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
+	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
 	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
@@ -129,7 +130,7 @@ func (l *Log) describe(drops []wire.DropKey) string {
 	for _, drop := range drops {
 		packets, sources = packets+l.dropped[drop], append(sources, drop.Source)
 	}
-	return fmt.Sprintf("%d packets from %s", packets, abridge(sources))
+	return progress.Count(packets, "packet") + " from " + abridge(sources)
 }
 
 func portName(drop wire.DropKey) string {

@@ -186,5 +186,5 @@ func TestAScanIsAbridged(t *testing.T) {
 	}
 	l := NewLog("a", start)
 	read(l, nil, drops...)
-	expect(t, l.Judge("worker"), "", "tcp/20 (1 packets from 192.0.2.2; nothing listened), and 5 more")
+	expect(t, l.Judge("worker"), "", "tcp/20 (1 packet from 192.0.2.2; nothing listened), and 5 more")
 }

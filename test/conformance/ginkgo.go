@@ -36,7 +36,7 @@ const (
 // Execute runs the plan through Ginkgo, in order and going on after failures, and calls record as each spec ends.
 // A spec that an interrupt kept from starting is not recorded. Ginkgo's own account goes to log. It works once in a
 // process.
-func Execute(ctx context.Context, run *gate.Run, server string, plan Plan, log io.Writer, record func(report.Result)) {
+func Execute(ctx context.Context, run *gate.Run, plan Plan, log io.Writer, record func(report.Result)) {
 	byName := map[string]Planned{}
 	for _, spec := range plan {
 		byName[spec.Name()] = spec
@@ -58,7 +58,7 @@ func Execute(ctx context.Context, run *gate.Run, server string, plan Plan, log i
 	framework.RegisterCommonFlags(unused)
 	framework.RegisterClusterFlags(unused)
 	// With no host, the framework would write the pod's own credentials to a file and take those.
-	framework.TestContext.Host, framework.TestContext.KubeConfig = server, ""
+	framework.TestContext.Host, framework.TestContext.KubeConfig = run.Place(), ""
 	framework.TestContext.Provider = "skeleton"
 	formatter.ColorableStdOut = log
 	framework.AfterReadingAllFlags(&framework.TestContext)

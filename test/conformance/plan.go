@@ -40,6 +40,8 @@ type Selection struct {
 	Exact       bool
 
 	HasE2ECommand, HasUpgrade bool
+	// NoSockets is set for a dump that came without any.
+	NoSockets bool
 }
 
 // Wants reports whether --focus and --skip let a spec through.
@@ -71,6 +73,9 @@ func (sel Selection) Plan() Plan {
 		planned.Informing = spec.Informing && !sel.Exact
 		if spec.Phase == Upgrade && !sel.HasUpgrade {
 			planned.Skip = "no --upgrade-command was given"
+		}
+		if spec.needs.sockets && sel.NoSockets {
+			planned.Skip = "--from was given without --sockets"
 		}
 		plan = append(plan, planned)
 	}

@@ -40,7 +40,7 @@ type check func(context.Context, *gate.Run) (verdict.Verdict, error)
 
 // needs is what a spec takes beyond the cluster. Without manyNodes or e2eCommand it is no part of a run.
 type needs struct {
-	workload, manyNodes, e2eCommand bool
+	sockets, workload, manyNodes, e2eCommand bool
 }
 
 const (

@@ -16,9 +16,13 @@ func matrixSpecs(s side) []Spec {
 		{Claim: "the live matrix is generated", check: s.survey((*verdict.Survey).Generated)},
 		{Claim: "every port in the live matrix is documented", check: s.document((*verdict.Survey).Undocumented)},
 		{Claim: "every required documented port is in use", check: s.document((*verdict.Survey).Unused), Informing: true},
-		{Claim: "every non-loopback listener has a row in the matrix", check: s.survey((*verdict.Survey).Unlisted)},
-		{Claim: "every required host service listens", check: s.survey((*verdict.Survey).Silent)},
+		s.onSockets("every non-loopback listener has a row in the matrix", (*verdict.Survey).Unlisted),
+		s.onSockets("every required host service listens", (*verdict.Survey).Silent),
 	}
+}
+
+func (s side) onSockets(claim string, judge func(*verdict.Survey) verdict.Verdict) Spec {
+	return Spec{Claim: claim, needs: needs{sockets: true}, check: s.survey(judge)}
 }
 
 func (s side) survey(judge func(*verdict.Survey) verdict.Verdict) check {

@@ -18,6 +18,9 @@ func TestDualStackWithNftablesProxy(t *testing.T) {
 		subtest{"red for rules that were flushed or changed", tamperedRules},
 		subtest{"rules that close the kubelet are refused, or undo themselves", lockout},
 		subtest{"red for a node that cannot be checked", brokenNode},
+		subtest{"extra rules for tests reach their pool", extraRules},
+		subtest{"a dump gives the same bytes", sameOffline},
+		subtest{"the plugin opens what listens", hostOpenPorts},
 	)
 }
 
@@ -132,4 +135,17 @@ func brokenNode(t *testing.T, c *cluster) {
 	c.suite(t, "validation").expectRed(t, reasons{
 		listeners: {"could not check node w2"}, hostServices: {"could not check node w2"},
 	})
+}
+
+// The file is as the Prow jobs of the existing tool write it, so it also opens the canaries' usual ports.
+func extraRules(t *testing.T, c *cluster) {
+	c.listen(t, "w1", "fixture", "10180")
+	rules := file(t, "extra.nft", "tcp dport { 9000-9999 } accept\r\nudp dport 9000-9999 accept\r\ntcp dport 10180 accept\r\n")
+	_, wait := start(t, append([]string{"EXTRA_NFTABLES_WORKER_FILE=" + rules}, c.env...), "--suite", "firewall,e2e",
+		"--focus", "firewall:|e2e command", "--e2e-command", "commatrix-lab exec w2 socat -u /dev/null TCP:10.200.0.11:10180")
+	r := wait()
+	r.expectGreen(t, 6)
+	for _, name := range []string{"applied-master.nft", "communication-matrix-worker.nft"} {
+		NewWithT(t).Expect(read(t, r.dir, name)).NotTo(ContainSubstring("10180"))
+	}
 }
