@@ -143,6 +143,10 @@ func (r run) expectJUnitAgrees(t *testing.T) {
 			failed = append(failed, short(c.Name))
 		}
 	}
+	if r.summary.Verdict == report.Failed && len(r.in(report.Failed)) == 0 {
+		g.Expect(failed).To(HaveLen(1), "a red run has a red JUnit, even if no spec is to blame")
+		return
+	}
 	g.Expect(junit.Cases).To(HaveLen(len(r.summary.Specs)))
 	g.Expect(failed).To(Equal(r.in(report.Failed)))
 }
