@@ -11,25 +11,17 @@ import (
 	"time"
 
 	"github.com/spf13/pflag"
-	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/cli"
 	"github.com/commatrix-tests/commatrix-tests/internal/debugpod"
-	"github.com/commatrix-tests/commatrix-tests/internal/documented"
 	"github.com/commatrix-tests/commatrix-tests/internal/gate"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
-	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
 	"github.com/commatrix-tests/commatrix-tests/test/conformance"
 )
 
-const (
-	defaultConfirmWithin = 90 * time.Second
-	// minConfirmWithin leaves room for the probes that come before a confirmation.
-	minConfirmWithin = 10 * time.Second
-	// defaultTimeout fits a real e2e suite and a real upgrade.
-	defaultTimeout = 8 * time.Hour
-)
+// defaultTimeout fits a real e2e suite and a real upgrade.
+const defaultTimeout = 8 * time.Hour
 
 // nodeFlags is the flags of every command that puts pods on nodes.
 type nodeFlags struct {
@@ -44,7 +36,6 @@ func (f *nodeFlags) addTo(flags *pflag.FlagSet) {
 	flags.StringVar(&f.options.AgentPath, "agent", "", "The agent's `file` (default: the one beside this program)")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "Do not ask before the first change")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "Print the cluster and the plan, and change nothing")
-	f.options.ConfirmWithin = defaultConfirmWithin
 }
 
 // runFlags is the flags of "run".
@@ -52,11 +43,12 @@ type runFlags struct {
 	nodeFlags
 	matrix cli.MatrixFlags
 	files  cli.FileFlags
+	rules  cli.RuleFlags
 
-	suites, focus, skip, documented, testPorts []string
-	matrixFile, output                         string
-	exact, strict, noPersist                   bool
-	timeout                                    time.Duration
+	suites, focus, skip, testPorts []string
+	output                         string
+	exact, strict                  bool
+	timeout                        time.Duration
 }
 
 func (f *runFlags) addTo(flags *pflag.FlagSet) {
@@ -67,24 +59,21 @@ func (f *runFlags) addTo(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.skip, "skip", nil, "Leave out the specs whose names match this `regexp`; can be repeated")
 	flags.StringVar(&o.ArtifactDir, "artifact-dir", "",
 		"The `directory` for reports (default $ARTIFACT_DIR, else artifacts)")
-	flags.StringArrayVar(&f.documented, "documented", nil,
-		"A `file` of the documented matrix, in place of the embedded one; can be repeated")
 	flags.BoolVar(&f.exact, "exact", false, "Fail also when a required documented port is not in use")
 	flags.BoolVar(&f.strict, "strict", false, "Fail also for a skipped spec, and for an add-on without a document")
 	flags.StringVar(&o.E2ECommand, "e2e-command", "",
-		"Shell `command` to run under the rules, after the built-in e2e specs")
+		"Shell `command` to run under the rules, which must write JUnit under $ARTIFACT_DIR")
 	flags.StringVar(&o.UpgradeCommand, "upgrade-command", "",
 		"Shell `command` that upgrades the cluster, and waits for it")
 	flags.StringSliceVar(&f.testPorts, "test-ports", nil,
 		"More `ports` to open for the tests alone, as in tcp/10180,udp/8081")
 	flags.BoolVar(&o.KeepFirewall, "keep-firewall", false, "Leave the rules in force at the end")
-	flags.StringVar(&f.matrixFile, "matrix", "",
-		"Render the rules from this `file`; the specs still expect the live matrix")
-	flags.StringVar(&o.ForRelease, "for-release", "", "Also open what the document adds by this `release`, such as 4.22")
-	flags.BoolVar(&o.Force, "force", false, "Try rules that close the API server, the kubelet, etcd or the pod network")
-	flags.DurationVar(&o.ConfirmWithin, "confirm-within", defaultConfirmWithin,
-		"How long a node keeps rules that have not been confirmed")
-	flags.BoolVar(&f.noPersist, "no-persist", false, "Do not load the rules again when a node reboots")
+	flags.StringVar(&o.RebootCommand, "reboot-command", "",
+		"Shell `command` that reboots the node whose name it is given (on OpenShift the default is systemctl reboot)")
+	f.rules.AddContentTo(flags)
+	f.rules.AddModeTo(flags)
+	f.rules.AddMatrixTo(flags)
+	f.rules.AddRolloutTo(flags)
 	flags.DurationVar(&f.timeout, "timeout", defaultTimeout, "Stop the specs after this long; the teardown still runs")
 	flags.StringVarP(&f.output, "output", "o", "text", "The `format` of the verdict on standard output: text or json")
 	f.matrix.AddTo(flags)
@@ -99,8 +88,11 @@ func (f *runFlags) artifactDir() string {
 
 // selection reads the flags that choose specs.
 func (f *runFlags) selection() (sel conformance.Selection, err error) {
+	asked := f.rules.Asked()
 	sel = conformance.Selection{
-		Exact: f.exact, HasE2ECommand: f.options.E2ECommand != "", HasUpgrade: f.options.UpgradeCommand != "",
+		RestrictSources: asked.Rules.RestrictSources, GuardNAT: asked.Rules.GuardNAT, Persist: asked.Persist,
+		HasRebootCommand: f.options.RebootCommand != "",
+		Exact:            f.exact, HasE2ECommand: f.options.E2ECommand != "", HasUpgrade: f.options.UpgradeCommand != "",
 		NoSockets: len(f.files.From) > 0 && len(f.files.Sockets) == 0,
 	}
 	if sel.Phases, err = conformance.ParseSuites(f.suites); err != nil {
@@ -121,6 +113,8 @@ func (f *runFlags) selection() (sel conformance.Selection, err error) {
 	case len(f.files.From)+len(f.files.Sockets) > 0 && !slices.Equal(sel.Phases, conformance.Phases[:1]):
 		return sel, errors.New("--from and --sockets serve only --suite validation: the others need the nodes themselves")
 	// A command that is silently not run would let its user believe in a test that never happened.
+	case sel.HasRebootCommand && !slices.Contains(sel.Phases, conformance.Firewall):
+		return sel, errors.New("--reboot-command would not run: add the firewall suite to --suite")
 	case sel.HasUpgrade && !upgrades:
 		return sel, errors.New("--upgrade-command would not run: add the upgrade suite to --suite")
 	case sel.HasE2ECommand && !slices.Contains(sel.Phases, conformance.E2E) && !sel.HasUpgrade:
@@ -146,22 +140,15 @@ func compile(flag string, patterns []string) ([]*regexp.Regexp, error) {
 // resolve reads the files that the flags name, and checks the other values.
 func (f *runFlags) resolve(ctx context.Context) (opts gate.Options, err error) {
 	opts = f.options
-	opts.ArtifactDir, opts.Persist, opts.Strict = f.artifactDir(), !f.noPersist, f.strict
+	opts.ArtifactDir, opts.Strict = f.artifactDir(), f.strict
 	if err := readEnvironment(&opts); err != nil {
 		return opts, err
 	}
-	if opts.Derive, opts.Rules, err = f.matrix.Resolve(); err != nil {
+	if opts.Derive, err = f.matrix.Resolve(); err != nil {
 		return opts, err
 	}
-	if opts.Documents, err = documented.NewSource(f.documented); err != nil {
-		return opts, fmt.Errorf("--documented: %w", err)
-	}
-	if f.matrixFile != "" {
-		m, err := matrixfile.ReadFile(f.matrixFile, matrixfile.ReadOptions{})
-		if err != nil {
-			return opts, fmt.Errorf("--matrix: %w", err)
-		}
-		opts.RulesFrom = &m
+	if opts.Intent, err = f.rules.Resolve(); err != nil {
+		return opts, err
 	}
 	for _, text := range f.testPorts {
 		flow, err := matrix.ParseFlow(text)
@@ -173,13 +160,7 @@ func (f *runFlags) resolve(ctx context.Context) (opts gate.Options, err error) {
 		}
 		opts.TestPorts = opts.TestPorts.Union(matrix.New(flow))
 	}
-	switch _, err := version.ParseGeneric(opts.ForRelease); {
-	case opts.ForRelease != "" && err != nil:
-		return opts, fmt.Errorf("--for-release %q is not a release such as 4.22", opts.ForRelease)
-	case opts.ConfirmWithin < minConfirmWithin:
-		return opts, fmt.Errorf("--confirm-within %s is too short to confirm anything: give %s or more",
-			opts.ConfirmWithin, minConfirmWithin)
-	case f.timeout <= 0:
+	if f.timeout <= 0 {
 		return opts, fmt.Errorf("--timeout %s leaves no time for any spec", f.timeout)
 	}
 	opts.Files, err = f.files.Resolve(ctx)
@@ -188,5 +169,5 @@ func (f *runFlags) resolve(ctx context.Context) (opts gate.Options, err error) {
 
 // inputs returns the files that the run reads.
 func (f *runFlags) inputs() []string {
-	return slices.Concat(f.matrix.Files(), f.files.Files(), f.documented, []string{f.matrixFile, os.Getenv(excusedFile)})
+	return slices.Concat(f.matrix.Files(), f.files.Files(), f.rules.Files(), []string{os.Getenv(excusedFile)})
 }

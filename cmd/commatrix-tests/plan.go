@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"io"
+	"slices"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
@@ -20,16 +22,18 @@ func (s *session) printPlan() {
 	say("  - start a privileged pod on every node, from %s, in the new namespace %s", run.DebugImage, run.Namespace())
 	end := "delete the pods and the namespace"
 	if s.plan.Reach().Firewall {
-		source := "the live matrix"
-		if s.flags.matrixFile != "" {
-			source = s.flags.matrixFile
-		}
-		say("  - drop all incoming traffic that %s does not list, on every node (table inet %s)", source, recorder.Table)
+		say("  - drop all incoming traffic that %s does not list, on every node (table inet %s)",
+			s.flags.rules.Origin(), recorder.Table)
 		if run.KeepFirewall {
 			end += ", and LEAVE the rules in force"
 		} else {
 			end = "remove the rules, and " + end
 		}
+	}
+	if s.plan.Runs(conformance.Spec.Reboots) {
+		say("  - REBOOT one node of each group: %s", cmp.Or(run.RebootCommand, "systemctl reboot"))
+	} else if slices.Contains(s.selection.Phases, conformance.Firewall) && run.RebootCommand == "" {
+		say("  - reboot no node, so the rules are not proved across a boot; --reboot-command does that")
 	}
 	if s.plan.Runs(conformance.Spec.RunsE2ECommand) {
 		say("  - run the e2e command: %s", run.E2ECommand)

@@ -5,8 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
 )
 
 // run runs one of the node's programs, and returns its standard output.
@@ -24,4 +27,15 @@ func run(ctx context.Context, stdin, program string, args ...string) (string, er
 		return "", fmt.Errorf("%s %s: %w: %s", program, strings.Join(args, " "), err, strings.TrimSpace(stderr.String()))
 	}
 	return string(output), nil
+}
+
+// reboot goes through systemd and never sysrq, which from a container would reach the machine underneath. The delay
+// lets the reply leave.
+func reboot(ctx context.Context, bootID string) (wire.Nothing, error) {
+	now, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err == nil && strings.TrimSpace(string(now)) == bootID {
+		_, err = run(ctx, "", "systemd-run", "--quiet", "--collect", "--on-active=2s", "--timer-property=AccuracySec=100ms",
+			"systemctl", "reboot")
+	}
+	return wire.Nothing{}, err
 }

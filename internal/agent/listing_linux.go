@@ -13,8 +13,10 @@ import (
 )
 
 func list(ctx context.Context, rules string) (listings wire.Listings, err error) {
-	if listings.Rendered, err = listInEmptyNamespace(ctx, rules); err != nil {
-		return listings, err
+	if rules != "" {
+		if listings.Rendered, err = listInEmptyNamespace(ctx, rules); err != nil {
+			return listings, err
+		}
 	}
 	loaded, err := tableExists(recorder.Table)
 	if loaded {

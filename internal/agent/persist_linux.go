@@ -12,14 +12,14 @@ import (
 )
 
 const (
-	bootUnit     = "commatrix-tests-firewall.service"
+	bootUnit     = "commatrix-firewall.service"
 	bootUnitFile = "/etc/systemd/system/" + bootUnit
 	bootRules    = stateDir + "/firewall.nft"
 )
 
 // The unit comes after the stock nftables.service, whose file may flush every table.
 const bootUnitText = `[Unit]
-Description=Firewall of a commatrix-tests run; "commatrix-tests cleanup" removes it
+Description=Firewall from the communication matrix
 Wants=network-pre.target
 Before=network-pre.target
 After=nftables.service
@@ -39,7 +39,7 @@ func persist(ctx context.Context, rules string) error {
 	if err != nil {
 		return err
 	}
-	if err := atomicfile.Write(bootRules, []byte(rules), 0o600); err != nil {
+	if err := writeState(bootRules, rules); err != nil {
 		return err
 	}
 	if err := atomicfile.Write(bootUnitFile, fmt.Appendf(nil, bootUnitText, nft, bootRules), 0o644); err != nil {
@@ -49,14 +49,19 @@ func persist(ctx context.Context, rules string) error {
 	return err
 }
 
+func bootUnitEnabled(ctx context.Context) bool {
+	_, err := run(ctx, "", "systemctl", "is-enabled", "--quiet", bootUnit)
+	return err == nil
+}
+
 func unpersist(ctx context.Context) error {
 	if _, err := os.Stat(bootUnitFile); errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return deleteState(bootRules)
 	}
 	if _, err := run(ctx, "", "systemctl", "disable", "--quiet", "--no-reload", bootUnit); err != nil {
 		return err
 	}
-	if err := errors.Join(stopUnit(ctx, bootUnit), os.Remove(bootUnitFile)); err != nil {
+	if err := errors.Join(stopUnits(ctx, bootUnit), deleteState(bootUnitFile, bootRules)); err != nil {
 		return err
 	}
 	_, err := run(ctx, "", "systemctl", "daemon-reload")

@@ -47,7 +47,7 @@ func deleteTable(name string) error {
 
 func inspect(context.Context, wire.Nothing) (wire.State, error) {
 	state, err := readTables()
-	if err != nil || state.Holder == "" {
+	if err != nil || !state.Recording {
 		return state, err
 	}
 	var conn nftables.Conn
@@ -98,6 +98,8 @@ func readTables() (wire.State, error) {
 		holder, isMark := strings.CutPrefix(chain.Name, wire.HolderPrefix)
 		if ours := isOurs(chain.Table, recorder.Table); ours && isMark {
 			state.Holder = holder
+		} else if ours && chain.Name == "record_"+string(recorder.Connection) {
+			state.Recording = true
 		} else if !ours && chain.Hooknum != nil {
 			state.Foreign = append(state.Foreign,
 				"chain "+familyNames[chain.Table.Family]+" "+chain.Table.Name+" "+chain.Name)

@@ -2,31 +2,76 @@ package agent
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/commatrix-tests/commatrix-tests/internal/atomicfile"
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
+	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
 )
 
 // The undo is a transient systemd timer, so it depends on neither the client, the debug pod nor the API server. It
 // runs only the node's own nft, on a file under /etc: SELinux stops systemd from running an uploaded program, and nft
 // from reading temporary files.
 const (
-	stateDir      = "/etc/commatrix-tests"
-	undoUnit      = "commatrix-tests-undo"
-	rehearsalUnit = "commatrix-tests-rehearsal"
-	scratchTable  = "commatrix_tests_rehearsal"
+	undoUnit   = "commatrix-undo"
+	spareUnit  = "commatrix-undo-spare"
+	undoFile   = stateDir + "/undo.nft"
+	undoRecord = stateDir + "/undo.json"
 
+	rehearsalUnit    = "commatrix-rehearsal"
+	rehearsalFile    = stateDir + "/rehearsal.nft"
+	scratchTable     = "commatrix_rehearsal"
 	rehearsalTimeout = 15 * time.Second
 )
 
-// arm starts a timer that deletes a table, in place of any earlier timer of that name.
-func arm(ctx context.Context, unit, table string, after time.Duration) error {
+// undo says whose the undo file is. Both outlive a confirmation, so that a rollout can still go back on every node.
+type undo struct {
+	Holder string `json:"holder"`
+	By     string `json:"by"`
+	// BootRules is what the node loaded at boot before.
+	BootRules string `json:"bootRules"`
+}
+
+func readUndo() (u undo, err error) {
+	text, err := readState(undoRecord)
+	if text != "" {
+		if err = json.Unmarshal([]byte(text), &u); err != nil {
+			err = fmt.Errorf("reading %s: %w", undoRecord, err)
+		}
+	}
+	return u, err
+}
+
+func dropTable(name string) string {
+	return fmt.Sprintf("table inet %[1]s\ndelete table inet %[1]s\n", name)
+}
+
+// saveUndo writes the file that puts back the table as it is now, but for its counters and recorded drops.
+func saveUndo(ctx context.Context, trial wire.Trial, now wire.Tenure) error {
+	text := dropTable(recorder.Table)
+	if now.Holder != "" {
+		listing, err := listTable(ctx)
+		if err != nil {
+			return err
+		}
+		text += listing
+	}
+	if _, err := run(ctx, text, "nft", "--check", "-f", "-"); err != nil {
+		return fmt.Errorf("nft cannot load its own listing of the present table: %w", err)
+	}
+	record, err := json.Marshal(undo{trial.Holder, trial.By, now.BootRules})
+	if err != nil {
+		return err
+	}
+	return errors.Join(writeState(undoFile, text), writeState(undoRecord, string(record)))
+}
+
+// arm starts a timer that loads a file, in place of any earlier timer of that name.
+func arm(ctx context.Context, unit, file string, after time.Duration) error {
 	nft, err := exec.LookPath("nft")
 	if err != nil {
 		return errors.New("the node has no nft")
@@ -34,46 +79,46 @@ func arm(ctx context.Context, unit, table string, after time.Duration) error {
 	if err := disarm(ctx, unit); err != nil {
 		return err
 	}
-	undo := fmt.Sprintf("table inet %[1]s\ndelete table inet %[1]s\n", table)
-	if err := atomicfile.Write(undoFile(unit), []byte(undo), 0o600); err != nil {
-		return err
-	}
 	_, err = run(ctx, "", "systemd-run", "--quiet", "--collect", "--unit="+unit,
-		"--description=Remove the nftables table inet "+table, fmt.Sprintf("--on-active=%dms", after.Milliseconds()),
-		"--timer-property=AccuracySec=10ms", "--timer-property=RemainAfterElapse=no", nft, "-f", undoFile(unit))
+		"--description=Undo firewall rules that were not confirmed", fmt.Sprintf("--on-active=%dms", after.Milliseconds()),
+		"--timer-property=AccuracySec=10ms", "--timer-property=RemainAfterElapse=no", nft, "-f", file)
 	return err
 }
 
-// disarm stops a timer and its service, whether or not they exist, and deletes their file.
-func disarm(ctx context.Context, unit string) error {
-	for _, name := range []string{unit + ".timer", unit + ".service"} {
-		if err := stopUnit(ctx, name); err != nil {
+func armed(ctx context.Context, unit string) bool {
+	_, err := run(ctx, "", "systemctl", "is-active", "--quiet", unit+".timer")
+	return err == nil
+}
+
+// disarm stops timers and their services, whether or not they exist.
+func disarm(ctx context.Context, units ...string) error {
+	var names []string
+	for _, unit := range units {
+		names = append(names, unit+".timer", unit+".service")
+	}
+	return stopUnits(ctx, names...)
+}
+
+func stopUnits(ctx context.Context, names ...string) error {
+	_, err := run(ctx, "", "systemctl", append([]string{"stop"}, names...)...)
+	for line := range strings.Lines(fmt.Sprint(err)) {
+		if !strings.Contains(line, "not loaded") {
 			return err
 		}
 	}
-	if err := os.RemoveAll(undoFile(unit)); err != nil {
-		return err
-	}
-	_ = os.Remove(stateDir) // which fails, rightly, while it holds anything
 	return nil
 }
-
-func stopUnit(ctx context.Context, name string) error {
-	if _, err := run(ctx, "", "systemctl", "stop", name); err != nil && !strings.Contains(err.Error(), "not loaded") {
-		return err
-	}
-	return nil
-}
-
-func undoFile(unit string) string { return filepath.Join(stateDir, unit+".nft") }
 
 // rehearse fires the undo on a scratch table, to find out before any rule loads whether it works on this node.
 func rehearse(ctx context.Context) (err error) {
+	defer func() { err = errors.Join(err, endRehearsal(ctx)) }()
+	if err := writeState(rehearsalFile, dropTable(scratchTable)); err != nil {
+		return err
+	}
 	if err := loadRules(ctx, "table inet "+scratchTable+"\n"); err != nil {
 		return err
 	}
-	defer func() { err = errors.Join(err, deleteTable(scratchTable), disarm(ctx, rehearsalUnit)) }()
-	if err := arm(ctx, rehearsalUnit, scratchTable, time.Millisecond); err != nil {
+	if err := arm(ctx, rehearsalUnit, rehearsalFile, time.Millisecond); err != nil {
 		return err
 	}
 	for end := time.Now().Add(rehearsalTimeout); time.Now().Before(end); time.Sleep(20 * time.Millisecond) {
@@ -83,4 +128,8 @@ func rehearse(ctx context.Context) (err error) {
 	}
 	return fmt.Errorf("its timer did not delete a scratch table within %s: see journalctl -u %s",
 		rehearsalTimeout, rehearsalUnit)
+}
+
+func endRehearsal(ctx context.Context) error {
+	return errors.Join(deleteTable(scratchTable), disarm(ctx, rehearsalUnit), deleteState(rehearsalFile))
 }

@@ -11,15 +11,13 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
-	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
 
-// MatrixFlags is the flags of every command that derives a matrix and renders its rules.
+// MatrixFlags is the flags of every command that derives a matrix.
 type MatrixFlags struct {
 	customEntries []string
 	entriesFormat string
 	customGroups  []string
-	rules         ruleset.Options
 }
 
 // AddTo registers the flags.
@@ -29,16 +27,15 @@ func (f *MatrixFlags) AddTo(flags *pflag.FlagSet) {
 	flags.StringVar(&f.entriesFormat, "custom-entries-format", "", "The `format` of those files (default: by content)")
 	flags.StringArrayVar(&f.customGroups, "custom-node-group", nil,
 		"Put the nodes that match a label selector in a group of their own, as `NAME=SELECTOR`; can be repeated")
-	flags.StringVar(&f.rules.LogRate, "log-rate", ruleset.DefaultLogRate, "How often the rules log a drop, as a `rate`")
 }
 
 // Resolve reads the files that the flags name, and checks their values.
-func (f *MatrixFlags) Resolve() (derive.Options, ruleset.Options, error) {
+func (f *MatrixFlags) Resolve() (derive.Options, error) {
 	var opts derive.Options
 	for _, path := range f.Files() {
 		entries, err := ReadMatrix(path, f.entriesFormat)
 		if err != nil {
-			return opts, f.rules, fmt.Errorf("--custom-entries-file: %w", err)
+			return opts, fmt.Errorf("--custom-entries-file: %w", err)
 		}
 		opts.CustomEntries = opts.CustomEntries.Union(entries)
 	}
@@ -46,17 +43,14 @@ func (f *MatrixFlags) Resolve() (derive.Options, ruleset.Options, error) {
 		name, expression, _ := strings.Cut(text, "=")
 		selector, err := labels.Parse(expression)
 		if err != nil {
-			return opts, f.rules, fmt.Errorf("--custom-node-group %q: %w", text, err)
+			return opts, fmt.Errorf("--custom-node-group %q: %w", text, err)
 		}
 		if selector.Empty() {
-			return opts, f.rules, fmt.Errorf("--custom-node-group %q: give NAME=SELECTOR, as in edge=zone=east", text)
+			return opts, fmt.Errorf("--custom-node-group %q: give NAME=SELECTOR, as in edge=zone=east", text)
 		}
 		opts.CustomGroups = append(opts.CustomGroups, derive.CustomGroup{Name: name, Selector: selector})
 	}
-	if err := f.rules.Validate(); err != nil {
-		return opts, f.rules, fmt.Errorf("--log-rate: %w", err)
-	}
-	return opts, f.rules, nil
+	return opts, nil
 }
 
 // Files returns the files that the flags name.

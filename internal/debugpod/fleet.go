@@ -19,11 +19,7 @@ import (
 // DefaultImage is Kubernetes' own build of busybox, for all of its architectures.
 const DefaultImage = "registry.k8s.io/e2e-test-images/busybox:1.37.0-1"
 
-const (
-	// namespacePrefix is neither "openshift-" nor "kube-", whose pods openshift-tests holds to the platform's rules.
-	namespacePrefix = "commatrix-tests-"
-	pollInterval    = 200 * time.Millisecond
-)
+const pollInterval = 200 * time.Millisecond
 
 // Permissions is what a Fleet needs.
 var Permissions = []kube.Permission{
@@ -47,9 +43,9 @@ type Fleet struct {
 	hosts map[string]*Slot
 }
 
-// New returns a Fleet that has not touched the cluster yet.
-func New(client *kube.Client, image string) *Fleet {
-	return &Fleet{Client: client, Namespace: namespacePrefix + rand.String(8), image: image, hosts: map[string]*Slot{}}
+// New returns a Fleet that has not touched the cluster yet. prefix is ownership.Suite or ownership.Plugin.
+func New(client *kube.Client, prefix, image string) *Fleet {
+	return &Fleet{Client: client, Namespace: prefix + rand.String(8), image: image, hosts: map[string]*Slot{}}
 }
 
 // Open creates the namespace, and waits until it admits pods. Call Close even if Open fails.

@@ -22,9 +22,9 @@ const (
 	kubeletGrace = 20 * time.Second
 )
 
-// Namespaces returns the namespaces of all fleets in the cluster: those of runs in progress, and of runs that were
+// Namespaces returns the namespaces of all of one program's fleets: those in use, and those of a program that was
 // killed.
-func Namespaces(ctx context.Context, client *kube.Client) ([]string, error) {
+func Namespaces(ctx context.Context, client *kube.Client, prefix string) ([]string, error) {
 	list, err := kube.Fetch(ctx, func() (*corev1.NamespaceList, error) {
 		return client.CoreV1().Namespaces().List(ctx, metav1.ListOptions{LabelSelector: ownership.Selector})
 	})
@@ -33,7 +33,7 @@ func Namespaces(ctx context.Context, client *kube.Client) ([]string, error) {
 	}
 	var names []string
 	for _, namespace := range list.Items {
-		if strings.HasPrefix(namespace.Name, namespacePrefix) {
+		if strings.HasPrefix(namespace.Name, prefix) {
 			names = append(names, namespace.Name)
 		}
 	}

@@ -1,8 +1,8 @@
 package gate
 
 import (
-	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -10,28 +10,26 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
 	"github.com/commatrix-tests/commatrix-tests/internal/debugpod"
 	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
-	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
+	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
 	"github.com/commatrix-tests/commatrix-tests/internal/probe"
-	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
 	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
 	"github.com/commatrix-tests/commatrix-tests/internal/roster"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
 	"github.com/commatrix-tests/commatrix-tests/internal/watch"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
-	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
-	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
 
 // Firewall is the rules in force on the cluster.
 type Firewall struct {
 	run    *Run
 	survey *verdict.Survey
-	// open is the matrix from which the rules were rendered.
-	open matrix.Matrix
+	plan   *rollout.Plan
 	// members and before are the nodes and their tables just before the rules.
 	members roster.Roster
 	before  map[string]wire.State
+	// ports is those of the e2e pods, and late those of the pods that --guard-nat must close.
+	ports, late probe.PodPorts
 
 	rollout *rollout.Rollout
 	prober  *probe.Prober
@@ -43,7 +41,7 @@ type Firewall struct {
 func (r *Run) Firewall(ctx context.Context) (*Firewall, error) {
 	return r.firewall.get(ctx, func(ctx context.Context) (*Firewall, error) {
 		f := &Firewall{run: r}
-		for _, step := range []func(context.Context) error{f.plan, f.render, f.claimNodes, f.apply} {
+		for _, step := range []func(context.Context) error{f.decide, f.render, f.claimNodes, f.apply} {
 			if err := step(ctx); err != nil {
 				return nil, fmt.Errorf("the firewall was not applied: %w", err)
 			}
@@ -57,8 +55,8 @@ func PoolKey(group string) string {
 	return strings.NewReplacer("-", "_", ".", "_").Replace(strings.ToUpper(group))
 }
 
-// plan decides what the rules open.
-func (f *Firewall) plan(ctx context.Context) (err error) {
+// decide works out what the rules open.
+func (f *Firewall) decide(ctx context.Context) (err error) {
 	r := f.run
 	if f.survey, err = r.Current.Survey(ctx); err != nil {
 		return err
@@ -66,94 +64,88 @@ func (f *Firewall) plan(ctx context.Context) (err error) {
 	if f.members, err = r.Nodes(ctx); err != nil {
 		return err
 	}
-	ahead := verdict.Survey{Result: &derive.Result{Groups: f.survey.Groups}, Profile: f.survey.Profile}
-	if r.ForRelease != "" {
-		if err := ahead.AddRelease(r.Documents, r.ForRelease); err != nil {
-			return err
-		}
+	if f.plan, err = r.For(f.survey); err != nil {
+		return err
 	}
-	f.open = cmp.Or(r.RulesFrom, &f.survey.Matrix).Union(ahead.Matrix)
-	reserved := r.TestPorts.Union(ahead.Matrix)
+	forTests := r.TestPorts
 	for pool, extra := range r.ExtraRules {
-		reserved = reserved.Union(extra.Ports())
+		forTests = forTests.Union(extra.Ports())
 		if !slices.ContainsFunc(f.survey.Groups, func(g derive.Group) bool { return PoolKey(g.Name) == pool }) {
 			r.Progress.Warn("EXTRA_NFTABLES_" + pool + "_FILE is for no group of this cluster")
 		}
 	}
+	f.plan.Warnings = append(f.plan.Warnings, f.survey.HiddenBy(forTests)...)
+	reserved := forTests.Union(f.plan.Ahead)
+	if f.ports, f.late, err = probe.SparePodPorts(f.survey, reserved, r.Rules.GuardNAT); err != nil {
+		return err
+	}
 	f.prober = &probe.Prober{
-		Agents: r.agents, Progress: r.Progress, Survey: f.survey, Reserved: reserved, OwnDrop: f.ownDrop,
+		Agents: r.agents, Progress: r.Progress, Survey: f.survey, Rules: f.plan.Rules, Reserved: reserved, OwnDrop: f.ownDrop,
 	}
 	if r.Force {
 		return nil
 	}
-	return rollout.RefuseLockout(f.survey.Matrix, f.open)
+	return f.plan.RefuseLockout()
 }
 
-func (f *Firewall) render(context.Context) error {
+func (f *Firewall) render(context.Context) (err error) {
 	r := f.run
 	f.rollout = &rollout.Rollout{
-		Agents: r.agents, Progress: r.Progress, Rules: map[string]string{},
-		ConfirmWithin: r.ConfirmWithin, Persist: r.Persist,
+		Agents: r.agents, Progress: r.Progress, Holder: r.Namespace(), ConfirmWithin: r.ConfirmWithin, Persist: r.Persist,
 	}
-	byGroup := map[string]string{}
-	for _, node := range f.members.Names() {
-		group := f.survey.GroupOf(node)
-		if group == "" {
-			return fmt.Errorf("node %s joined after the matrix was derived: run again once the cluster is stable", node)
-		}
-		if byGroup[group] == "" {
-			text, err := ruleset.Render(f.open, group, r.Rules)
-			if err != nil {
-				return err
-			}
-			byGroup[group] = rollout.ForRun(text, r.fleet.Namespace, r.TestPorts) + r.ExtraRules[PoolKey(group)].Lines()
-			file := output.File{Name: "applied-" + group + ".nft", Content: []byte(byGroup[group])}
-			if err := output.Write(r.ArtifactDir, file); err != nil {
-				return err
-			}
-		}
-		f.rollout.Rules[node] = byGroup[group]
+	testPorts := r.TestPorts
+	if r.Rules.GuardNAT {
+		testPorts = testPorts.Union(f.ports.Matrix())
 	}
-	return nil
+	f.rollout.Rules, err = f.plan.Render(f.members.Names(), r.Namespace(), func(group string) string {
+		return rollout.TestPorts(testPorts) + r.ExtraRules[PoolKey(group)].Lines()
+	})
+	written := map[string]bool{}
+	for node, rules := range f.rollout.Rules {
+		if name := "applied-" + f.survey.GroupOf(node) + ".nft"; !written[name] {
+			err, written[name] = errors.Join(err, output.Write(r.ArtifactDir, output.File{Name: name, Content: []byte(rules)})), true
+		}
+	}
+	return err
 }
 
 // claimNodes makes sure that no node has the table, since probes must first be made without it. Only rules that an
 // earlier run was told to keep are taken away.
 func (f *Firewall) claimNodes(ctx context.Context) error {
 	r := f.run
-	runs, err := debugpod.Namespaces(ctx, r.Client)
+	runs, err := debugpod.Namespaces(ctx, r.Client, ownership.Suite)
 	if err != nil {
 		return err
 	}
-	var (
-		refused fanout.Errors
-		kept    []string
-	)
-	f.before, refused = rollout.Inspect(ctx, r.agents, f.members.Names())
-	for node, state := range f.before {
+	mayReplace := func(holder string) error {
 		switch {
-		case !state.Loaded:
-		case state.Holder == "":
-			refused[node] = fmt.Errorf("there is a table inet %s that the suite did not load, and will not replace: "+
-				"remove that firewall first, or run only --suite validation", recorder.Table)
-		case slices.Contains(runs, state.Holder):
-			refused[node] = fmt.Errorf("the rules of the run %s are in force: wait for it to end or, if it was killed, "+
-				"run \"commatrix-tests cleanup\"", state.Holder)
-		default:
-			kept = append(kept, node)
+		case !strings.HasPrefix(holder, ownership.Suite):
+			return fmt.Errorf("it has %s: remove that firewall first, or run only --suite validation", rollout.Whose(holder))
+		case slices.Contains(runs, holder):
+			return fmt.Errorf("the rules of the run %s are in force: wait for it to end or, if it was killed, "+
+				"run \"commatrix-tests cleanup\"", holder)
 		}
+		return nil
 	}
-	if err := refused.Err(); err != nil {
+	holders, err := f.rollout.Claim(ctx, mayReplace)
+	if err != nil {
 		return err
 	}
 	if err := f.rollout.Check(ctx); err != nil {
 		return err
 	}
-	if len(kept) > 0 {
-		slices.Sort(kept)
+	if kept := slices.DeleteFunc(f.members.Names(), func(node string) bool { return holders[node] == "" }); len(kept) > 0 {
 		r.Progress.Warn("the rules that an earlier run left on " + fanout.Name(kept) + " are replaced")
+		if err := rollout.Remove(ctx, r.agents, r.Progress, kept, ownership.Suite); err != nil {
+			return err
+		}
+		if _, err := f.rollout.Claim(ctx, mayReplace); err != nil {
+			return err
+		}
 	}
-	return rollout.Remove(ctx, r.agents, r.Progress, kept, kube.Patience)
+	var failed fanout.Errors
+	f.before, failed = rollout.Inspect(ctx, r.agents, f.members.Names())
+	return failed.Err()
 }
 
 func (f *Firewall) apply(ctx context.Context) error {

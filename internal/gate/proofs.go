@@ -6,17 +6,55 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
 	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
+	"github.com/commatrix-tests/commatrix-tests/internal/probe"
 	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
 	"github.com/commatrix-tests/commatrix-tests/internal/roster"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
 	"github.com/commatrix-tests/commatrix-tests/internal/watch"
+	"github.com/commatrix-tests/commatrix-tests/internal/workload"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
 // InForce checks that every node's kernel has the rules as rendered.
 func (f *Firewall) InForce(ctx context.Context) (verdict.Verdict, error) {
 	return f.onMembers(ctx, func(nodes roster.Roster) verdict.Verdict { return f.rollout.ReadBack(ctx, nodes.Names()) })
+}
+
+// Applied is InForce, with what the rules cannot do.
+func (f *Firewall) Applied(ctx context.Context) (verdict.Verdict, error) {
+	v, err := f.InForce(ctx)
+	v.Warnings = append(v.Warnings, f.plan.Warnings...)
+	return v, err
+}
+
+// SourcesRestricted checks with packets that the rules drop a listed port for a source that its row does not state.
+func (f *Firewall) SourcesRestricted(ctx context.Context) (verdict.Verdict, error) {
+	return f.onMembers(ctx, func(nodes roster.Roster) verdict.Verdict { return f.prober.Restricted(ctx, nodes) })
+}
+
+// NATGuarded checks with packets that the rules drop a NodePort and a hostPort that are made only now.
+func (f *Firewall) NATGuarded(ctx context.Context) (verdict.Verdict, error) {
+	pods, err := f.run.startPods(ctx, f.late)
+	if err != nil {
+		return verdict.Verdict{}, err
+	}
+	bypass := f.survey.Profile.ServiceBypass
+	check := workload.Guarded(bypass == "", func(ctx context.Context, node string, targets []wire.Target) error {
+		var probes []probe.Sent
+		for _, target := range targets {
+			probes = append(probes, probe.Sent{Target: target})
+		}
+		return f.ownDrop(ctx, node, probes)
+	})
+	v, err := f.onMembers(ctx, func(nodes roster.Roster) verdict.Verdict {
+		return pods.Run(ctx, "probing a new NodePort and hostPort", nodes, check)
+	})
+	if bypass != "" {
+		v.Warnf("only the hostPort was checked: the rules cannot close node ports here, because %s", bypass)
+	}
+	return v, errors.Join(err, pods.Close(ctx))
 }
 
 // ListedReachable checks with packets that the rules keep the live matrix's TCP ports open. See probe.Prober.Listed.
@@ -66,7 +104,7 @@ func (f *Firewall) Admits(ctx context.Context, later *Release) (verdict.Verdict,
 	}
 	return f.onMembers(ctx, func(nodes roster.Roster) verdict.Verdict {
 		_, failed := fanout.Map(ctx, nil, nodes.Names(), f.readDrops)
-		v := survey.ClosedBy(f.open, doc, func(node string, flow matrix.Flow) (dropped bool) {
+		v := survey.ClosedBy(f.plan.Open, doc, func(node string, flow matrix.Flow) (dropped bool) {
 			_ = f.watch.Recall(ctx, node, func(log *watch.Log) { dropped = log.Dropped(flow) }) // else it has no rules
 			return dropped
 		})

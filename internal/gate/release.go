@@ -53,7 +53,7 @@ func (rel *Release) takeSurvey(ctx context.Context) (*verdict.Survey, error) {
 	if err != nil {
 		return nil, err
 	}
-	rules, err := output.Firewall(survey.Result, output.NFT, rel.run.Rules)
+	rules, err := output.Firewall(survey.Result, output.NFT, survey.Complete(rel.run.Rules))
 	if err != nil {
 		return nil, err
 	}
@@ -61,21 +61,20 @@ func (rel *Release) takeSurvey(ctx context.Context) (*verdict.Survey, error) {
 }
 
 func (rel *Release) startWorkload(ctx context.Context) (*workload.Workload, error) {
-	r := rel.run
-	if _, err := r.Firewall(ctx); err != nil {
-		return nil, err
-	}
-	survey, err := rel.Survey(ctx)
+	f, err := rel.run.Firewall(ctx)
 	if err != nil {
 		return nil, err
 	}
+	return rel.run.startPods(ctx, f.ports)
+}
+
+func (r *Run) startPods(ctx context.Context, ports probe.PodPorts) (*workload.Workload, error) {
 	nodes, err := r.Nodes(ctx)
 	if err != nil {
 		return nil, err
 	}
-	w := &workload.Workload{Fleet: r.fleet, Agents: r.agents, Progress: r.Progress}
-	if w.HostPort, err = probe.SpareHostPort(survey); err != nil {
-		return nil, err
+	w := &workload.Workload{
+		Fleet: r.fleet, Agents: r.agents, Progress: r.Progress, HostPort: ports.Host, NodePort: ports.Node,
 	}
 	if err := w.Start(ctx, nodes); err != nil {
 		return nil, err

@@ -7,12 +7,11 @@ import (
 	"context"
 	"errors"
 	"sync"
-	"time"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/remote"
 	"github.com/commatrix-tests/commatrix-tests/internal/debugpod"
-	"github.com/commatrix-tests/commatrix-tests/internal/documented"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
+	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
 	"github.com/commatrix-tests/commatrix-tests/internal/roster"
@@ -21,7 +20,6 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
-	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
 
 // Options is what the user asked for, with all files read.
@@ -30,26 +28,20 @@ type Options struct {
 	DebugImage  string
 	AgentPath   string
 
-	Derive    derive.Options
-	Documents documented.Source
+	Derive derive.Options
 	// Files, if given, stand in for the cluster or its nodes, and allow validation only.
 	Files survey.Files
 	// Excused and Strict are those of verdict.Survey.
 	Excused matrix.Matrix
 	Strict  bool
 
-	Rules ruleset.Options
-	// RulesFrom, unless nil, is rendered in place of the live matrix. The specs still expect the live one.
-	RulesFrom  *matrix.Matrix
-	ForRelease string
-	TestPorts  matrix.Matrix
+	rollout.Intent
+	TestPorts matrix.Matrix
 	// ExtraRules is keyed by PoolKey.
-	ExtraRules    map[string]rollout.Extra
-	Force         bool
-	ConfirmWithin time.Duration
-	Persist       bool
-	KeepFirewall  bool
+	ExtraRules   map[string]rollout.Extra
+	KeepFirewall bool
 
+	RebootCommand  string
 	E2ECommand     string
 	UpgradeCommand string
 }
@@ -91,7 +83,7 @@ func Connect(ctx context.Context, connection *kube.Flags, opts Options, report *
 		}
 	}
 	if !opts.Files.Given() {
-		r.fleet = debugpod.New(r.Client, opts.DebugImage)
+		r.fleet = debugpod.New(r.Client, ownership.Suite, opts.DebugImage)
 		r.agents, r.sockets = remote.New(r.fleet, opts.AgentPath), sockets.NewReader(r.fleet)
 	}
 	r.surveyor = survey.Surveyor{

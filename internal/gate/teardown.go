@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/debugpod"
-	"github.com/commatrix-tests/commatrix-tests/internal/kube"
+	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
 	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
 	"github.com/commatrix-tests/commatrix-tests/internal/roster"
 )
@@ -64,7 +64,7 @@ func (r *Run) Leftovers(ctx context.Context) (roster.Roster, []string, error) {
 	if err != nil {
 		return nodes, nil, err
 	}
-	namespaces, err := debugpod.Namespaces(ctx, r.Client)
+	namespaces, err := debugpod.Namespaces(ctx, r.Client, ownership.Suite)
 	return nodes, namespaces, errors.Join(err, r.findAgents(nodes))
 }
 
@@ -72,7 +72,7 @@ func (r *Run) Leftovers(ctx context.Context) (roster.Roster, []string, error) {
 func (r *Run) Cleanup(ctx context.Context, nodes roster.Roster, namespaces []string) error {
 	err := r.Open(ctx, nodes)
 	if err == nil {
-		if err = rollout.Remove(ctx, r.agents, r.Progress, nodes.Names(), r.ConfirmWithin+kube.Patience); err != nil {
+		if err = rollout.Remove(ctx, r.agents, r.Progress, nodes.Names(), ownership.Suite); err != nil {
 			err = fmt.Errorf("rules may be left on %w", err)
 		}
 	}

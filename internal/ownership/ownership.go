@@ -8,6 +8,13 @@ const Label = "commatrix.openshift.io/temporary"
 // Selector selects what Labels marks.
 const Selector = Label + "=true"
 
+// The name of a temporary namespace starts with one of these, and is also the holder of any rules that its program
+// loads. Neither is "openshift-" or "kube-", whose pods openshift-tests holds to the platform's rules.
+const (
+	Suite  = "commatrix-tests-"
+	Plugin = "commatrix-plugin-"
+)
+
 // Labels returns a new map of the labels that mark an object as ours.
 func Labels() map[string]string {
 	return map[string]string{Label: "true", "app.kubernetes.io/managed-by": "commatrix"}

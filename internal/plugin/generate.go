@@ -9,13 +9,14 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/commatrix-tests/commatrix-tests/internal/documented"
+	"github.com/commatrix-tests/commatrix-tests/internal/cli"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
+	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
 
 const stdout = "-"
@@ -24,8 +25,8 @@ var wrappings = map[string]output.Wrapping{"nft": output.NFT, "butane": output.B
 
 type generate struct {
 	source
-	format, destDir, group, operator, forRelease string
-	documents                                    []string
+	rules                            cli.RuleFlags
+	format, destDir, group, operator string
 
 	// wrapping is nil for a format that is the matrix itself. table is then that format, and otherwise CSV.
 	wrapping output.Wrapping
@@ -56,9 +57,9 @@ func newGenerate(connection *kube.Flags) *cobra.Command {
 	flags.BoolVar(&g.table.Wide, "wide", false, "Append the columns Sources, Path, Evidence and Operator")
 	flags.StringVar(&g.group, "group", "", "Write only the node group of this `name`")
 	flags.StringVar(&g.operator, "operator", "", "Write only the rows of the add-on with this OLM package `name`")
-	flags.StringVar(&g.forRelease, "for-release", "", "Also include what the document adds by this `release`")
-	flags.StringArrayVar(&g.documents, "documented", nil,
-		"The document's `file` for --for-release, in place of the embedded one; can be repeated")
+	g.rules.AddContentTo(flags)
+	g.rules.AddModeTo(flags)
+	g.rules.AddAuditTo(flags)
 	g.addTo(flags)
 	return cmd
 }
@@ -68,15 +69,15 @@ func (g *generate) check() (err error) {
 	if g.wrapping, g.table.Format = wrappings[g.format], matrixfile.CSV; g.wrapping == nil {
 		g.table.Format, err = matrixfile.ParseFormat(g.format)
 	}
-	switch {
+	switch rules := g.rules.Asked().Rules; {
 	case err != nil:
 		return fmt.Errorf("--format %q is not one of csv, json, yaml, markdown, asciidoc, nft, butane and mc", g.format)
 	case g.destDir == "":
 		return errors.New("--destDir is empty: name a directory, or - for standard output")
 	case g.operator != "" && g.wrapping != nil:
 		return errors.New("rules with one operator's ports alone would cut a node off: leave out --operator")
-	case len(g.documents) > 0 && g.forRelease == "":
-		return errors.New("--documented serves --for-release; to compare a matrix with a document, use diff")
+	case g.wrapping == nil && (rules.Audit || rules.GuardNAT || rules.RestrictSources):
+		return errors.New("--audit, --guard-nat and --restrict-sources change only rules: add --format nft, butane or mc")
 	}
 	return nil
 }
@@ -85,24 +86,24 @@ func (g *generate) run(cmd *cobra.Command) error {
 	if err := g.check(); err != nil {
 		return err
 	}
-	documents, err := documented.NewSource(g.documents)
+	intent, err := g.rules.Resolve()
 	if err != nil {
-		return fmt.Errorf("--documented: %w", err)
+		return err
 	}
 	report := progress.New(cmd.ErrOrStderr())
 	f, err := g.read(cmd, report)
 	if err != nil {
 		return err
 	}
-	if g.forRelease != "" {
-		if err := f.AddRelease(documents, g.forRelease); err != nil {
+	if intent.ForRelease != "" {
+		if err := f.AddRelease(intent.Documents, intent.ForRelease); err != nil {
 			return err
 		}
 	}
 	if err := g.narrow(f); err != nil {
 		return err
 	}
-	files, err := g.render(f, report)
+	files, err := g.render(f, f.Complete(intent.Rules), report)
 	if err != nil {
 		return err
 	}
@@ -147,7 +148,7 @@ func (g *generate) narrow(f found) error {
 }
 
 // render returns the files that --format asks for.
-func (g *generate) render(f found, report *progress.Reporter) ([]output.File, error) {
+func (g *generate) render(f found, rules ruleset.Options, report *progress.Reporter) ([]output.File, error) {
 	if g.wrapping == nil {
 		file, err := output.Matrix(f.Matrix, g.table)
 		return []output.File{file}, err
@@ -165,7 +166,10 @@ func (g *generate) render(f found, report *progress.Reporter) ([]output.File, er
 		report.Warn(fmt.Sprintf("the rules also open %s on group %s: %s", flow, flow.Group, flow.Reasons[0].Detail))
 		open.Matrix = open.Matrix.Union(matrix.New(flow))
 	}
-	return output.Firewall(&open, g.wrapping, f.rules)
+	for _, warning := range f.Ungoverned(rules) {
+		report.Warn(warning)
+	}
+	return output.Firewall(&open, g.wrapping, rules)
 }
 
 // companions returns the files that go beside those.
@@ -187,7 +191,7 @@ func (g *generate) write(files []output.File, report *progress.Reporter) error {
 	for _, file := range files {
 		paths = append(paths, filepath.Join(g.destDir, file.Name))
 	}
-	if err := output.Spare(slices.Concat(g.matrix.Files(), g.files.Files(), g.documents), paths...); err != nil {
+	if err := output.Spare(slices.Concat(g.matrix.Files(), g.files.Files(), g.rules.Files()), paths...); err != nil {
 		return err
 	}
 	if err := output.Write(g.destDir, files...); err != nil {

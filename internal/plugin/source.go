@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"context"
 	"errors"
 	"fmt"
 
@@ -9,14 +8,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/cli"
-	"github.com/commatrix-tests/commatrix-tests/internal/debugpod"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
-	"github.com/commatrix-tests/commatrix-tests/internal/roster"
 	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
 	"github.com/commatrix-tests/commatrix-tests/internal/survey"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
-	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
 
 // source is the flags that say where a command's matrix comes from.
@@ -25,8 +21,8 @@ type source struct {
 	matrix     cli.MatrixFlags
 	files      cli.FileFlags
 
-	hostOpenPorts, yes, debug bool
-	debugImage                string
+	podFlags
+	hostOpenPorts, debug bool
 }
 
 func (s *source) addTo(flags *pflag.FlagSet) {
@@ -34,9 +30,7 @@ func (s *source) addTo(flags *pflag.FlagSet) {
 	s.files.AddTo(flags)
 	flags.BoolVar(&s.hostOpenPorts, "host-open-ports", false,
 		"Also read the listening sockets, through a privileged pod on every node; --sockets implies it")
-	flags.StringVar(&s.debugImage, "debug-image", debugpod.DefaultImage,
-		"The `image` of those pods; it needs sh, cat and chroot")
-	flags.BoolVarP(&s.yes, "yes", "y", false, "Do not ask before starting those pods")
+	s.podFlags.addTo(flags)
 	flags.BoolVar(&s.debug, "debug", false, "Also report each step, the groups, and the ports that were left out")
 }
 
@@ -44,14 +38,13 @@ func (s *source) addTo(flags *pflag.FlagSet) {
 type found struct {
 	*verdict.Survey
 	place string
-	rules ruleset.Options
 }
 
 // read takes the survey, and reports whatever may make it incomplete.
 func (s *source) read(cmd *cobra.Command, report *progress.Reporter) (f found, err error) {
 	ctx := cmd.Context()
 	var surveyor survey.Surveyor
-	if surveyor.Derive, f.rules, err = s.matrix.Resolve(); err != nil {
+	if surveyor.Derive, err = s.matrix.Resolve(); err != nil {
 		return f, err
 	}
 	onNodes := s.hostOpenPorts && len(s.files.Sockets) == 0
@@ -92,37 +85,19 @@ func (s *source) read(cmd *cobra.Command, report *progress.Reporter) (f found, e
 	return f, nil
 }
 
-// withPods takes the survey with the sockets of every node, and leaves no pod behind.
-func (s *source) withPods(cmd *cobra.Command, surveyor survey.Surveyor) (_ *verdict.Survey, err error) {
-	ctx, client, report := cmd.Context(), surveyor.Client, surveyor.Progress
-	if err := client.Require(ctx, debugpod.Permissions...); err != nil {
-		return nil, err
-	}
-	nodes, err := roster.List(ctx, client)
+// withPods takes the survey with the sockets of every node.
+func (s *source) withPods(cmd *cobra.Command, surveyor survey.Surveyor) (taken *verdict.Survey, err error) {
+	pods, err := s.plan(cmd.Context(), surveyor.Client, surveyor.Progress)
 	if err != nil {
 		return nil, err
 	}
-	fleet := debugpod.New(client, s.debugImage)
-	report.Printf("Cluster: %s\nPlan: run ss in a privileged pod on every node, from %s, in the temporary namespace %s",
-		client.Server(), s.debugImage, fleet.Namespace)
-	if !s.yes {
-		if err := cli.Confirm(ctx, cmd); err != nil {
-			return nil, err
+	surveyor.Reader = sockets.NewReader(pods.fleet)
+	err = pods.run(cmd, "run ss", func() (err error) {
+		if taken, err = surveyor.Take(cmd.Context()); err == nil && len(taken.Unread) > 0 {
+			// Rules that were to open what listens would close it on those nodes.
+			return fmt.Errorf("could not read the sockets of %w\nMend that, or leave out --host-open-ports", taken.Unread)
 		}
-	}
-
-	defer func() {
-		step := report.Start("deleting the pods and the namespace")
-		err = errors.Join(err, step.End(fleet.Close(context.WithoutCancel(ctx))))
-	}()
-	if err := fleet.Start(ctx, report, nodes.Names()); err != nil {
-		return nil, err
-	}
-	surveyor.Reader = sockets.NewReader(fleet)
-	taken, err := surveyor.Take(ctx)
-	if err == nil && len(taken.Unread) > 0 {
-		// Rules that were to open what listens would close it on those nodes.
-		err = fmt.Errorf("could not read the sockets of %w\nMend that, or leave out --host-open-ports", taken.Unread)
-	}
+		return err
+	})
 	return taken, err
 }

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 	"time"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/remote"
@@ -20,42 +19,6 @@ const (
 	canaryLifetime = 10 * time.Minute
 	canaryChoices  = 32
 )
-
-// Clouds open 9000-9999 between nodes and little else. The hostPort of the e2e pods has the lower half. The last
-// range serves when rows cover all of those, and can then be reached from a pod at least.
-var (
-	hostPortRange = matrix.PortRange{Min: 9000, Max: 9499}
-	canaryRanges  = []matrix.PortRange{{Min: 9500, Max: 9999}, {Min: 9000, Max: 9400}, {Min: 20000, Max: 20999}}
-)
-
-// spare returns the ports of a range that no group has for TCP or UDP, from the top down.
-func spare(within matrix.PortRange, taken []matrix.Flow) []uint16 {
-	var ranges []matrix.PortRange
-	for _, flow := range taken {
-		ranges = append(ranges, flow.Ports)
-	}
-	var ports []uint16
-	for _, r := range slices.Backward(matrix.NewPortSet(within).Subtract(matrix.NewPortSet(ranges...)).Ranges()) {
-		for port := r.Max; port >= r.Min; port-- {
-			ports = append(ports, port)
-		}
-	}
-	return ports
-}
-
-// SpareHostPort returns a port that pods can take on every node, and that a cloud lets through between nodes.
-func SpareHostPort(survey *verdict.Survey) (uint16, error) {
-	taken := slices.DeleteFunc(survey.Matrix.Flows(), func(f matrix.Flow) bool { return f.Ports.Min != f.Ports.Max })
-	for _, reading := range survey.Readings {
-		for _, socket := range reading.Sockets {
-			taken = append(taken, socket.Flow(""))
-		}
-	}
-	if ports := spare(hostPortRange, taken); len(ports) > 0 {
-		return ports[0], nil
-	}
-	return 0, fmt.Errorf("no port in %s is free for a hostPort", hostPortRange)
-}
 
 func (p *Prober) canaryBaseline(ctx context.Context, node roster.Node, from vantage) (uint16, []Sent, error) {
 	var choices []uint16
@@ -115,31 +78,45 @@ func (p *Prober) Canaries(ctx context.Context, nodes roster.Roster, protocol mat
 		}
 		probes := p.again(filter(before, func(s Sent) bool { return greeted(s, name) }), name, nodes)
 
-		var recorded [2]wire.State
+		var dropped verdict.Verdict
 		_, err = p.withCanary(ctx, node, []uint16{p.baselines[name].canaryPort}, func(uint16) (err error) {
-			if recorded[0], err = remote.Call(ctx, p.Agents.OnHost(name), wire.Inspect, wire.Nothing{}); err != nil {
-				return err
-			}
-			if probes, err = p.send(ctx, probes, silenceTimeout); err != nil {
-				return err
-			}
-			recorded[1], err = remote.Call(ctx, p.Agents.OnHost(name), wire.Inspect, wire.Nothing{})
+			dropped, probes, err = p.expectDropped(ctx, name, probes)
 			return err
 		})
-		if err != nil {
+		if v.Add(dropped); err != nil {
 			return v, err
-		}
-		for _, probe := range probes {
-			p.judgeCanary(&v, name, probe, packets(recorded[1], probe.Target) > packets(recorded[0], probe.Target))
 		}
 		return v, p.OwnDrop(ctx, name, probes)
 	}
 	return p.onEach(ctx, fmt.Sprintf("probing the %s canaries", protocol), nodes, check)
 }
 
+// expectDropped sends the probes, and returns them with their results.
+func (p *Prober) expectDropped(ctx context.Context, node string, probes []Sent) (v verdict.Verdict, _ []Sent, _ error) {
+	before, err := remote.Call(ctx, p.Agents.OnHost(node), wire.Inspect, wire.Nothing{})
+	if err != nil {
+		return v, nil, err
+	}
+	if probes, err = p.send(ctx, probes, silenceTimeout); err != nil {
+		return v, nil, err
+	}
+	after, err := remote.Call(ctx, p.Agents.OnHost(node), wire.Inspect, wire.Nothing{})
+	if err != nil {
+		return v, nil, err
+	}
+	for _, probe := range probes {
+		p.judgeCanary(&v, node, probe, after.Packets(probe.Target) > before.Packets(probe.Target))
+	}
+	return v, probes, nil
+}
+
 func (p *Prober) judgeCanary(v *verdict.Verdict, node string, probe Sent, recorded bool) {
 	flow := p.canaryFlow(node, probe)
-	what := fmt.Sprintf("a probe from %s to the unlisted %s on %s", probe.from, flow, probe.Target.Address.Addr())
+	kind := "unlisted"
+	if probe.flow.Protocol != "" {
+		kind = "restricted"
+	}
+	what := fmt.Sprintf("a probe from %s to the %s %s on %s", probe.from, kind, flow, probe.Target.Address.Addr())
 	switch {
 	case probe.Result.Arrived():
 		v.Failf(matrix.Excess, flow, "node %s does not deny by default: %s was %s", node, what, probe.Result)
@@ -156,14 +133,4 @@ func (p *Prober) canaryFlow(node string, probe Sent) matrix.Flow {
 	return matrix.Flow{
 		Group: p.Survey.GroupOf(node), Protocol: probe.Target.Protocol, Ports: matrix.Port(probe.Target.Address.Port()),
 	}
-}
-
-// packets counts the recorded drops to a target, from any source: a pod's may have been translated on the way.
-func packets(state wire.State, target wire.Target) (count uint64) {
-	for _, drop := range state.Drops {
-		if drop.Of(target) {
-			count += drop.Packets
-		}
-	}
-	return count
 }

@@ -14,9 +14,11 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
 	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
 	"github.com/commatrix-tests/commatrix-tests/internal/roster"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
 
 const (
@@ -31,6 +33,10 @@ type Prober struct {
 	Agents   *remote.Agents
 	Progress *progress.Reporter
 	Survey   *verdict.Survey
+	// Rules is the options of the rules, by which some listed probes are rightly dropped.
+	Rules ruleset.Options
+	// VitalOnly takes only the baseline that Vital needs, and so starts no canary.
+	VitalOnly bool
 	// Reserved is the ports, beyond the live matrix, that are rightly open and so cannot be canaries.
 	Reserved matrix.Matrix
 	// OwnDrop is told of each probe that got no answer under the rules, so that it is not taken for real traffic.
@@ -67,8 +73,8 @@ func (v vantage) String() string {
 
 // baseline is one node's probes without the rules.
 type baseline struct {
-	listed, canaries []Sent
-	canaryPort       uint16
+	listed, strangers, canaries []Sent
+	canaryPort                  uint16
 }
 
 // TakeBaseline probes every node's listed ports and canaries. The rules must not be loaded yet.
@@ -79,13 +85,22 @@ func (p *Prober) TakeBaseline(ctx context.Context, nodes roster.Roster) error {
 			return b, errors.New("it has no address to probe")
 		}
 		from := p.vantageFor(name, nodes)
-		if b.listed, err = p.send(ctx, p.listedProbes(node, from), silenceTimeout); err != nil {
+		listed := filter(p.listedProbes(node, from), func(s Sent) bool { return !p.VitalOnly || rollout.Vital(s.flow) != "" })
+		if b.listed, err = p.send(ctx, listed, silenceTimeout); err != nil {
+			return b, err
+		}
+		// One that did not leave has no source to judge, and is not provable anyway.
+		b.listed = filter(b.listed, func(s Sent) bool { return !s.Result.Source.IsValid() || p.admitted(name, s) })
+		if p.VitalOnly {
+			return b, nil
+		}
+		if b.strangers, err = p.send(ctx, p.strangerProbes(node, nodes), silenceTimeout); err != nil {
 			return b, err
 		}
 		b.canaryPort, b.canaries, err = p.canaryBaseline(ctx, node, from)
 		return b, err
 	}
-	step := p.Progress.Start("probing without the rules")
+	step := p.Progress.Start("probing before the change")
 	baselines, failed := fanout.Map(ctx, step, nodes.Names(), take)
 	p.baselines = baselines
 	return step.End(failed.Err())

@@ -2,35 +2,78 @@ package rollout
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/remote"
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
 	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
+	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
+// List has each node list its live table and the rules given for it.
+func List(
+	ctx context.Context, agents *remote.Agents, step *progress.Step, rules map[string]string,
+) (map[string]wire.Listings, fanout.Errors) {
+	nodes := slices.Sorted(maps.Keys(rules))
+	return fanout.Map(ctx, step, nodes, func(ctx context.Context, node string) (wire.Listings, error) {
+		return remote.Call(ctx, agents.OnHost(node), wire.List, rules[node])
+	})
+}
+
 // ReadBack compares the table in each node's kernel with that node's rules, both as the node's own nft lists them.
 func (r *Rollout) ReadBack(ctx context.Context, nodes []string) verdict.Verdict {
+	rules := map[string]string{}
+	for _, node := range nodes {
+		rules[node] = r.Rules[node]
+	}
 	step := r.Progress.Start("reading the rules back")
-	byNode, failed := fanout.Map(ctx, step, nodes, func(ctx context.Context, node string) (v verdict.Verdict, _ error) {
-		listings, err := remote.Call(ctx, r.Agents.OnHost(node), wire.List, r.Rules[node])
-		switch {
-		case err != nil:
-			return v, err
-		case listings.Live == "":
-			v.Failf(matrix.Missing, matrix.Flow{}, "node %s has no table inet %s: its rules were flushed, "+
-				"or lost in a reboot", node, recorder.Table)
-		case listings.Live != listings.Rendered:
-			v.Failf(matrix.Excess, matrix.Flow{}, "the rules on node %s are not as rendered:\n%s", node, differences(listings))
-		}
-		return v, nil
-	})
+	listings, failed := List(ctx, r.Agents, step, rules)
 	_ = step.End(failed.Err())
+	byNode := map[string]verdict.Verdict{}
+	for node, listing := range listings {
+		byNode[node] = compare(node, listing)
+	}
 	return verdict.Gather(byNode, failed)
+}
+
+func compare(node string, listings wire.Listings) (v verdict.Verdict) {
+	switch {
+	case listings.Live == "":
+		v.Failf(matrix.Missing, matrix.Flow{}, "node %s has no table inet %s: its rules were flushed, "+
+			"or lost in a reboot", node, recorder.Table)
+	case listings.Live != listings.Rendered:
+		v.Failf(matrix.Excess, matrix.Flow{}, "the rules on node %s are not as rendered:\n%s", node, differences(listings))
+	}
+	return v
+}
+
+// Drift names the ports on which a node's table differs from the rules that it would get now. Whatever else differs
+// is shown as lines.
+func Drift(node, group string, listings wire.Listings) (v verdict.Verdict) {
+	live, due := Describe(listings.Live), Describe(listings.Rendered)
+	for _, flow := range due.Open.Without(live.Open).For(group).Flows() {
+		v.Failf(matrix.Missing, flow, "node %s closes %s, which the matrix has", node, flow)
+	}
+	for _, flow := range live.Open.Without(due.Open).For(group).Flows() {
+		v.Failf(matrix.Excess, flow, "node %s opens %s, which the matrix does not have", node, flow)
+	}
+	for _, flow := range Resourced(live, due).For(group).Flows() {
+		v.Failf(matrix.Missing, flow, "node %s admits other sources to %s than the matrix does", node, flow)
+	}
+	if len(v.Findings) > 0 {
+		ours := func(listing string) string { return acceptRule.ReplaceAllString(listing, "") }
+		listings = wire.Listings{Live: ours(listings.Live), Rendered: ours(listings.Rendered)}
+		if slices.Equal(strings.Fields(listings.Live), strings.Fields(listings.Rendered)) {
+			return v
+		}
+	}
+	v.Add(compare(node, listings))
+	return v
 }
 
 func differences(listings wire.Listings) string {

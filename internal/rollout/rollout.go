@@ -1,4 +1,5 @@
-// Package rollout puts rules on nodes so that a mistake undoes itself, reads them back, and removes them.
+// Package rollout puts rules on nodes so that a mistake undoes itself, reads them back, and removes them. The suite
+// and the plugin both go this one way.
 package rollout
 
 import (
@@ -6,9 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
+	"os/user"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/remote"
@@ -16,36 +17,46 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
-	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
-	"github.com/commatrix-tests/commatrix-tests/internal/roster"
-	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-// Rollout is one set of rules on its way to the nodes.
+// batchSize bounds how many nodes one mistake can cut off at once.
+const batchSize = 25
+
+// Rollout is one set of rules on its way to the nodes: first Claim, then Check, then Apply.
 type Rollout struct {
 	Agents   *remote.Agents
 	Progress *progress.Reporter
+	// Holder is the name with which the rules are marked.
+	Holder string
 	// Rules holds the text for each node.
 	Rules map[string]string
 	// ConfirmWithin is how long a node keeps rules that have not been confirmed.
 	ConfirmWithin time.Duration
 	Persist       bool
 
-	mu      sync.Mutex
-	touched []string
+	// replaces holds whose table each node had when it was claimed.
+	replaces map[string]string
+	touched  []string
 }
 
-// ForRun appends to rendered rules what a run adds: the openings for its tests, and the mark of who holds the table.
-func ForRun(rules, holder string, testPorts matrix.Matrix) string {
-	lines := []string{"", "# Added for one run of commatrix-tests.",
-		fmt.Sprintf("add chain inet %s %s%s", recorder.Table, wire.HolderPrefix, holder)}
-	for _, protocol := range []matrix.Protocol{matrix.TCP, matrix.UDP, matrix.SCTP} {
-		for _, ports := range testPorts.Ports(matrix.EveryGroup, protocol).Ranges() {
-			lines = append(lines, fmt.Sprintf("add element inet %s %s%s { %s }",
-				recorder.Table, recorder.TestPorts, strings.ToLower(string(protocol)), ports))
+// Claim finds out whose table each node has. It fails if a node cannot be asked, if another rollout is under way, or
+// if mayReplace objects to a holder.
+func (r *Rollout) Claim(ctx context.Context, mayReplace func(holder string) error) (map[string]string, error) {
+	holders, refused := fanout.Map(ctx, nil, r.nodes(), func(ctx context.Context, node string) (string, error) {
+		tenure, err := remote.Call(ctx, r.Agents.OnHost(node), wire.Status, wire.Nothing{})
+		if err == nil {
+			err = tenure.Busy()
 		}
-	}
-	return rules + strings.Join(lines, "\n") + "\n"
+		// Rules that are only waiting for the next boot are as much their holder's.
+		for _, holder := range []string{tenure.Holder, wire.HolderOf(tenure.BootRules)} {
+			if err == nil && holder != "" {
+				err = mayReplace(holder)
+			}
+		}
+		return tenure.Holder, err
+	})
+	r.replaces = holders
+	return holders, refused.Err()
 }
 
 // Check has every node try its rules in an empty network namespace and rehearse the undo. No packet is affected.
@@ -56,50 +67,90 @@ func (r *Rollout) Check(ctx context.Context) error {
 	}))
 }
 
-// Apply loads the rules: on the first node of each distinct text alone, then on all the others. A node keeps them only
-// once verify has passed and a new exec has reached it. If any node fails, all are undone.
+// Apply tries the rules on the first node of each distinct text alone, and then on the others in batches. No node is
+// confirmed until verify and a new exec have passed on all, so if this program dies before that, all undo themselves.
+// After a failure or an interrupt, every node is put back as it was.
 func (r *Rollout) Apply(ctx context.Context, verify func(context.Context, string) error) error {
-	step := r.Progress.Start("applying the rules")
-	step.Count(0, len(r.Rules))
-	var err error
-	for _, wave := range r.waves() {
-		err = fanout.Each(ctx, nil, wave, func(ctx context.Context, node string) error {
-			if err := r.applyTo(ctx, node, verify); err != nil {
-				return err
-			}
-			step.Count(1, 0)
-			return nil
-		})
-		if err != nil {
-			break
-		}
+	step := r.Progress.Start("trying the rules")
+	err := step.End(r.try(ctx, step, verify))
+	if err == nil {
+		step = r.Progress.Start("confirming the rules")
+		err = step.End(r.onEach(ctx, step, r.touched, wire.Confirm))
 	}
-	if step.End(err) == nil || ctx.Err() != nil {
-		return err
+	if err == nil {
+		return nil
 	}
-	if undoErr := r.Remove(ctx, nil); undoErr != nil {
-		return errors.Join(err, fmt.Errorf("the rules could not be undone on %w", undoErr))
+	if undoErr := r.revert(context.WithoutCancel(ctx)); undoErr != nil {
+		return errors.Join(err, fmt.Errorf("the rules could not be undone on %w\n"+
+			"A node that had not confirmed them undoes them itself within %s", undoErr, r.ConfirmWithin))
 	}
 	return fmt.Errorf("%w\nThe rules were undone on every node", err)
 }
 
-func (r *Rollout) applyTo(ctx context.Context, node string, verify func(context.Context, string) error) error {
-	r.mu.Lock()
-	r.touched = append(r.touched, node)
-	r.mu.Unlock()
-
-	agent := r.Agents.OnHost(node)
-	if err := remote.Do(ctx, agent, wire.Load, wire.Trial{Rules: r.Rules[node], UndoAfter: r.ConfirmWithin}); err != nil {
-		return fmt.Errorf("loading the rules: %w", err)
-	}
-	if err := verify(ctx, node); err != nil {
-		return err
-	}
-	confirmation := wire.Confirmation{Rules: r.Rules[node], Persist: r.Persist}
-	if err := remote.Do(ctx, agent, wire.Confirm, confirmation); err != nil {
-		return fmt.Errorf("confirming the rules: %w", err)
+func (r *Rollout) try(ctx context.Context, step *progress.Step, verify func(context.Context, string) error) error {
+	step.Count(0, len(r.Rules))
+	oldestTimer := time.Now()
+	for _, wave := range r.waves() {
+		r.touched = append(r.touched, wave...)
+		err := fanout.Each(ctx, nil, wave, func(ctx context.Context, node string) error {
+			err := r.tryOn(ctx, node, verify)
+			if err == nil {
+				step.Count(1, 0)
+			}
+			return err
+		})
+		if err == nil && time.Since(oldestTimer) > r.ConfirmWithin/3 {
+			oldestTimer = time.Now()
+			err = r.onEach(ctx, nil, r.touched, wire.Extend)
+		}
+		if err != nil {
+			return err
+		}
 	}
 	return nil
+}
+
+func (r *Rollout) tryOn(ctx context.Context, node string, verify func(context.Context, string) error) error {
+	if err := r.do(ctx, node, wire.Load); err != nil {
+		return err
+	}
+	// Once the undo has fired, new connections work again and prove nothing.
+	inTime, cancel := context.WithTimeout(ctx, r.ConfirmWithin)
+	defer cancel()
+	err := verify(inTime, node)
+	if err == nil {
+		err = r.do(inTime, node, wire.Extend)
+	}
+	if err != nil && ctx.Err() == nil && inTime.Err() != nil {
+		return fmt.Errorf("no new connection through the API server and the kubelet worked within %s: %w",
+			r.ConfirmWithin, err)
+	}
+	return err
+}
+
+func (r *Rollout) onEach(ctx context.Context, step *progress.Step, nodes []string, op wire.TrialOp) error {
+	return fanout.Each(ctx, step, nodes, func(ctx context.Context, node string) error { return r.do(ctx, node, op) })
+}
+
+func (r *Rollout) do(ctx context.Context, node string, op wire.TrialOp) error {
+	err := remote.Do(ctx, r.Agents.OnHost(node), op, wire.Trial{
+		Rules: r.Rules[node], Holder: r.Holder, By: whoami(), Replaces: r.replaces[node],
+		UndoAfter: r.ConfirmWithin, Persist: r.Persist,
+	})
+	if err != nil {
+		return fmt.Errorf("could not %s the trial of the rules: %w", op, err)
+	}
+	return nil
+}
+
+func (r *Rollout) revert(ctx context.Context) error {
+	step := r.Progress.Start("undoing the rules")
+	return step.End(fanout.Each(ctx, step, r.touched, func(ctx context.Context, node string) error {
+		// A node that the rules have cut off comes back when its undo fires.
+		return persevere(ctx, r.ConfirmWithin+kube.Patience, func() error {
+			return remote.Do(ctx, r.Agents.OnHost(node), wire.Revert, r.Holder)
+		})
+	}))
 }
 
 // waves starts with the shortest text. That is the workers', so a fault common to all is met off the control plane.
@@ -118,45 +169,17 @@ func (r *Rollout) waves() [][]string {
 			waves, tried[r.Rules[node]] = append(waves, []string{node}), true
 		}
 	}
-	return append(waves, rest)
+	return slices.AppendSeq(waves, slices.Chunk(rest, batchSize))
 }
 
 func (r *Rollout) nodes() []string { return slices.Sorted(maps.Keys(r.Rules)) }
 
-// Remove takes the rules off every node that may have got them, except those that gone reports as deleted.
-func (r *Rollout) Remove(ctx context.Context, gone func(node string) bool) error {
-	r.mu.Lock()
-	nodes := slices.Clone(r.touched)
-	r.mu.Unlock()
-	if gone != nil {
-		nodes = slices.DeleteFunc(nodes, gone)
+// whoami names this program for somebody whose rollout it is in the way of.
+func whoami() string {
+	name := "somebody"
+	if me, err := user.Current(); err == nil {
+		name = me.Username
 	}
-	// A node that the rules have cut off comes back when its undo fires.
-	return Remove(ctx, r.Agents, r.Progress, nodes, r.ConfirmWithin+kube.Patience)
-}
-
-// Remove takes a run's rules off the nodes, with all that makes them persist, and sees that the table is gone. It can
-// be repeated, and never touches a table that no run has marked.
-func Remove(
-	ctx context.Context, agents *remote.Agents, report *progress.Reporter, nodes []string, patience time.Duration,
-) error {
-	if len(nodes) == 0 {
-		return nil
-	}
-	step := report.Start("removing the rules")
-	return step.End(fanout.Each(ctx, step, nodes, func(ctx context.Context, node string) error {
-		return kube.Ride(ctx, patience, func() error {
-			state, err := remote.Call(ctx, agents.OnHost(node), wire.Remove, wire.Nothing{})
-			switch {
-			case errors.Is(err, roster.ErrNotReady):
-				return &kube.StreamError{Err: err} // worth waiting for: the rules may be why, and their undo will fire
-			case err == nil && state.Holder != "":
-				return errors.New("the table is still there after it was deleted")
-			case err == nil && state.Loaded:
-				report.Warn(fmt.Sprintf("node %s has a table inet %s that is not the suite's, and keeps it",
-					node, recorder.Table))
-			}
-			return err
-		})
-	}))
+	host, _ := os.Hostname()
+	return fmt.Sprintf("%s@%s, pid %d", name, host, os.Getpid())
 }

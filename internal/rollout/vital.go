@@ -2,10 +2,12 @@ package rollout
 
 import (
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
 
 // The services without which a cluster cannot be reached or mended.
@@ -36,11 +38,20 @@ func Vital(flow matrix.Flow) string {
 }
 
 // RefuseLockout returns an error that names every vital flow of the live matrix that the rules would close.
-func RefuseLockout(live, rules matrix.Matrix) error {
+func (p *Plan) RefuseLockout() error {
+	if p.Rules.Audit {
+		return nil
+	}
 	var closed []string
-	for _, flow := range live.Without(rules).Flows() {
-		if service := Vital(flow); service != "" {
+	for _, flow := range p.survey.Matrix.Flows() {
+		service := Vital(flow)
+		if service == "" {
+			continue
+		}
+		if !p.Open.Ports(flow.Group, flow.Protocol).Contains(flow.Ports) {
 			closed = append(closed, fmt.Sprintf("%s (%s) on group %s", flow, service, flow.Group))
+		} else if client, found := p.shutOut(flow, service); found {
+			closed = append(closed, fmt.Sprintf("%s (%s) on group %s to %s", flow, service, flow.Group, client))
 		}
 	}
 	if len(closed) == 0 {
@@ -48,4 +59,21 @@ func RefuseLockout(live, rules matrix.Matrix) error {
 	}
 	return fmt.Errorf("the rules would close %s: add the rows to --matrix, or pass --force to try them anyway",
 		strings.Join(slices.Compact(closed), ", "))
+}
+
+// shutOut finds a client that a vital flow must have, and that the rules' sources do not admit.
+func (p *Plan) shutOut(flow matrix.Flow, service string) (netip.Addr, bool) {
+	for _, group := range p.survey.Groups {
+		// Only the control plane talks to etcd and to kubelets, and every node to the rest.
+		if !p.Rules.RestrictSources || (service == Etcd || service == Kubelet) && !slices.Contains(group.Roles, "master") {
+			continue
+		}
+		for _, network := range p.Rules.Networks.Groups[group.Name] {
+			if network.IsSingleIP() &&
+				!ruleset.Admits(p.Open, flow.Group, p.Rules, flow.Protocol, flow.Ports.Min, network.Addr()) {
+				return network.Addr(), true
+			}
+		}
+	}
+	return netip.Addr{}, false
 }

@@ -31,6 +31,7 @@ type Node struct {
 	UID          types.UID
 	Architecture string
 	Kubelet      string
+	BootID       string
 	// Addresses holds one address for each IP family that the node has.
 	Addresses []netip.Addr
 	// Trouble is nil if the node is Ready.
@@ -72,6 +73,7 @@ func Of(nodes []corev1.Node, now time.Time) Roster {
 		r.Nodes = append(r.Nodes, Node{
 			Name: node.Name, UID: node.UID, Addresses: addressesOf(node), Trouble: Trouble(node),
 			Architecture: node.Status.NodeInfo.Architecture, Kubelet: node.Status.NodeInfo.KubeletVersion,
+			BootID: node.Status.NodeInfo.BootID,
 		})
 	}
 	return r

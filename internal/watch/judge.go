@@ -41,14 +41,15 @@ func (l *Log) Judge(group string) verdict.Verdict {
 	}
 
 	var harmless []string
-	for _, drops := range l.byPort() {
-		if socket, why := l.victim(drops); why != "" {
-			harmless = append(harmless, fmt.Sprintf("%s (%s; %s)", portName(drops[0]), l.describe(drops), why))
-		} else {
-			problem := fmt.Sprintf("node %s dropped new connections (%s) to %s", l.node, l.describe(drops), socket)
-			v.FailWithRow(matrix.Missing, socket.Flow(group), problem, "the matrix from which the rules are made")
-			v.Findings[len(v.Findings)-1].Source = drops[0].Source.String()
+	for _, loss := range l.Losses() {
+		what := progress.Count(loss.Packets, "packet") + " from " + abridge(loss.Sources)
+		if loss.Harmless != "" {
+			harmless = append(harmless, fmt.Sprintf("%s (%s; %s)", loss.Name, what, loss.Harmless))
+			continue
 		}
+		problem := fmt.Sprintf("node %s dropped new connections (%s) to %s", l.node, what, loss.Listener)
+		v.FailWithRow(matrix.Missing, loss.Listener.Flow(group), problem, "the matrix from which the rules are made")
+		v.Findings[len(v.Findings)-1].Source = loss.Sources[0].String()
 	}
 	if len(harmless) > 0 {
 		v.Warnf("node %s also dropped: %s", l.node, abridge(harmless))
@@ -122,22 +123,9 @@ func (l *Log) listenersFor(drop wire.DropKey) []*listener {
 	return found
 }
 
-func (l *Log) describe(drops []wire.DropKey) string {
-	var (
-		packets uint64
-		sources []netip.Addr
-	)
-	for _, drop := range drops {
-		packets, sources = packets+l.dropped[drop], append(sources, drop.Source)
-	}
-	return progress.Count(packets, "packet") + " from " + abridge(sources)
-}
-
 func portName(drop wire.DropKey) string {
-	for _, protocol := range sockets.Protocols {
-		if protocol.Number() == drop.Protocol {
-			return matrix.Flow{Protocol: protocol, Ports: matrix.Port(drop.Port)}.String()
-		}
+	if flow := flowOf(drop); flow.Protocol != "" {
+		return flow.String()
 	}
 	return fmt.Sprintf("IP protocol %d", drop.Protocol)
 }

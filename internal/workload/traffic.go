@@ -45,12 +45,7 @@ func ClusterIP(ctx context.Context, w *Workload, s, _ *Server) error {
 
 // NodePort checks that another node reaches the Service through this node's node ports.
 func NodePort(ctx context.Context, w *Workload, s, peer *Server) error {
-	addresses := ofFamilies(s.node.Addresses, parseAll(w.service.Spec.ClusterIPs))
-	var targets []wire.Target
-	for _, port := range w.service.Spec.Ports {
-		targets = append(targets, to(port.Protocol, addresses, port.NodePort)...)
-	}
-	return reach(ctx, w.Agents.OnHost(peer.node.Name), "node "+peer.node.Name, w.name, targets)
+	return reach(ctx, w.Agents.OnHost(peer.node.Name), "node "+peer.node.Name, w.name, w.nodePortTargets(s))
 }
 
 // HostPort checks that another node reaches the pod through this node's hostPort.

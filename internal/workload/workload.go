@@ -44,7 +44,8 @@ type Workload struct {
 	Fleet    *debugpod.Fleet
 	Agents   *remote.Agents
 	Progress *progress.Reporter
-	HostPort uint16
+	// A NodePort of 0 leaves the choice to the API server.
+	HostPort, NodePort uint16
 
 	name    string
 	service *corev1.Service
@@ -112,8 +113,8 @@ func (w *Workload) newService() *corev1.Service {
 			Type: corev1.ServiceTypeNodePort, IPFamilyPolicy: new(corev1.IPFamilyPolicyPreferDualStack),
 			Selector: map[string]string{nameLabel: w.name},
 			Ports: []corev1.ServicePort{
-				{Name: "tcp", Protocol: corev1.ProtocolTCP, Port: 80, TargetPort: target},
-				{Name: "udp", Protocol: corev1.ProtocolUDP, Port: 80, TargetPort: target},
+				{Name: "tcp", Protocol: corev1.ProtocolTCP, Port: 80, TargetPort: target, NodePort: int32(w.NodePort)},
+				{Name: "udp", Protocol: corev1.ProtocolUDP, Port: 80, TargetPort: target, NodePort: int32(w.NodePort)},
 			},
 		},
 	}

@@ -57,6 +57,8 @@ type Profile struct {
 	Release string
 	// NetworkType is OpenShift's network plugin, such as "OVNKubernetes". It is empty elsewhere.
 	NetworkType string
+	// ServiceBypass says why netfilter does not see traffic to node ports. It is empty where it does.
+	ServiceBypass string
 	// IPv6 is set when a node has an IPv6 address.
 	IPv6  bool
 	IPsec bool

@@ -39,6 +39,8 @@ type Result struct {
 	HostServices map[string][]matrix.Flow
 	// LeftOut holds the ports that were declared and take no traffic. Each reason's Detail says why.
 	LeftOut matrix.Matrix
+	// Networks gives the addresses of the flows' sources.
+	Networks matrix.Networks
 	// Warnings names whatever may make the matrix incomplete.
 	Warnings []string
 }

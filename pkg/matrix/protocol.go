@@ -2,6 +2,8 @@ package matrix
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 )
 
@@ -20,6 +22,9 @@ const (
 )
 
 var protocolNumbers = map[Protocol]uint8{IGMP: 2, IPIP: 4, TCP: 6, UDP: 17, ESP: 50, VRRP: 112, SCTP: 132}
+
+// Protocols returns every protocol that a flow can have, by name.
+func Protocols() []Protocol { return slices.Sorted(maps.Keys(protocolNumbers)) }
 
 // ParseProtocol reads a protocol's name in any letter case.
 func ParseProtocol(text string) (Protocol, error) {

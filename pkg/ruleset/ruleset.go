@@ -6,7 +6,6 @@ import (
 	_ "embed"
 	"fmt"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 	"text/template"
@@ -22,6 +21,17 @@ const DefaultLogRate = "1/minute"
 type Options struct {
 	// LogRate limits the kernel log's lines about drops, as in "10/second".
 	LogRate string
+	// Audit lets through what would be dropped, and only records it.
+	Audit bool
+
+	// RestrictSources admits a flow only from the sources that it states, whose addresses Networks must give.
+	RestrictSources bool
+	Networks        matrix.Networks
+
+	// GuardNAT also filters before node ports and hostPorts are translated. A flow of exactly the range NodePorts is
+	// then left out, so that only the node ports with flows of their own stay open.
+	GuardNAT  bool
+	NodePorts matrix.PortRange
 }
 
 var (
@@ -55,14 +65,24 @@ func Render(m matrix.Matrix, group string, opts Options) (string, error) {
 			return "", fmt.Errorf("group %q has a flow %w", group, err)
 		}
 	}
-	accepts := acceptRules(m.For(group), group)
+	accepts, err := opts.acceptRules(m, group)
+	if err != nil {
+		return "", fmt.Errorf("group %q: %w", group, err)
+	}
+	fate := "drop"
+	if opts.Audit {
+		fate = "accept"
+	}
 	var text strings.Builder
-	err := rules.Execute(&text, struct {
+	err = rules.Execute(&text, struct {
 		Group, Table, TestPorts, LogRate, Timeout string
 		Accepts, WithPorts                        []string
 		Records                                   []recorder.Class
 		Size                                      int
+		Fate                                      string
+		Audit, GuardNAT                           bool
 	}{
+		Fate: fate, Audit: opts.Audit, GuardNAT: opts.GuardNAT,
 		Group: strconv.QuoteToASCII(group), Table: recorder.Table, TestPorts: recorder.TestPorts,
 		LogRate: cmp.Or(opts.LogRate, DefaultLogRate), Timeout: recorder.Timeout,
 		Accepts: accepts, WithPorts: []string{"tcp", "udp", "sctp"}, Records: recorder.Classes, Size: recorder.Size,
@@ -80,27 +100,4 @@ func check(flow matrix.Flow) error {
 		return fmt.Errorf("with no valid ports: %s", flow)
 	}
 	return nil
-}
-
-func acceptRules(m matrix.Matrix, group string) []string {
-	var protocols []matrix.Protocol
-	for _, flow := range m.Flows() {
-		protocols = append(protocols, flow.Protocol)
-	}
-
-	var accepts []string
-	for _, protocol := range slices.Compact(protocols) {
-		if !protocol.HasPorts() {
-			// By number, since nft looks other names up in a file that a node may lack.
-			accepts = append(accepts, fmt.Sprintf("meta l4proto %d accept comment %q", protocol.Number(), protocol))
-			continue
-		}
-		var ports []string
-		for _, r := range m.Ports(group, protocol).Ranges() {
-			ports = append(ports, r.String())
-		}
-		name := strings.ToLower(string(protocol))
-		accepts = append(accepts, fmt.Sprintf("%s dport { %s } accept", name, strings.Join(ports, ", ")))
-	}
-	return accepts
 }

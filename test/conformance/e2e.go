@@ -47,7 +47,7 @@ func (s side) workload(claim, doing string, test workload.Check) Spec {
 
 func commandSpec(s side) Spec {
 	check := s.release(func(ctx context.Context, run *gate.Run, release *gate.Release) (verdict.Verdict, error) {
-		return verdict.Verdict{}, run.RunE2ECommand(ctx, release)
+		return run.RunE2ECommand(ctx, release)
 	})
 	return Spec{Claim: "the e2e command succeeds", needs: needs{e2eCommand: true}, check: check}
 }

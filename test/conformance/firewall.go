@@ -11,10 +11,22 @@ import (
 func firewallSpecs() []Spec {
 	s := side(current)
 	return inPhase(Firewall, []Spec{
-		{Claim: "the rules are on every node, and read back as rendered", check: s.firewall((*gate.Firewall).InForce)},
+		{Claim: "the rules are on every node, and read back as rendered", check: s.firewall((*gate.Firewall).Applied)},
 		{Claim: "every listed TCP port that was reachable before the rules still is", check: s.listed(false)},
 	}, canarySpecs(s), []Spec{
 		{Claim: "other programs' tables are still there", check: s.firewall((*gate.Firewall).OthersIntact)},
+		{
+			Claim: "a listed TCP port is dropped for a node that is not among its sources",
+			needs: needs{restrictSources: true, manyNodes: true}, check: s.firewall((*gate.Firewall).SourcesRestricted),
+		},
+		{
+			Claim: "a NodePort and a hostPort made after the rules are dropped, where netfilter sees them",
+			needs: needs{guardNAT: true, workload: true}, check: s.firewall((*gate.Firewall).NATGuarded),
+		},
+		{
+			Claim: "one node of each group comes back from a reboot with the rules in force",
+			needs: needs{reboot: true}, check: s.firewall((*gate.Firewall).SurvivesReboot),
+		},
 	})
 }
 

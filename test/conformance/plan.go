@@ -39,7 +39,8 @@ type Selection struct {
 	Focus, Skip []*regexp.Regexp
 	Exact       bool
 
-	HasE2ECommand, HasUpgrade bool
+	HasE2ECommand, HasUpgrade, HasRebootCommand bool
+	RestrictSources, GuardNAT, Persist          bool
 	// NoSockets is set for a dump that came without any.
 	NoSockets bool
 }
@@ -58,6 +59,8 @@ type Planned struct {
 	Spec
 	// Skip says which input the user did not give for it.
 	Skip string
+	// openShiftOnly marks a reboot that nobody asked for: elsewhere a node may be a container, or somebody's laptop.
+	openShiftOnly bool
 }
 
 // Plan returns the selected specs, as far as that can be told without the cluster.
@@ -66,10 +69,13 @@ func (sel Selection) Plan() Plan {
 	for _, spec := range Specs(sel.Phases) {
 		// The e2e command runs once: in the e2e suite or, without that, after the upgrade.
 		itsTurn := spec.Phase == E2E || !slices.Contains(sel.Phases, E2E)
-		if !sel.Wants(spec) || spec.needs.e2eCommand && (!sel.HasE2ECommand || !itsTurn) {
+		switch needs := spec.needs; {
+		case !sel.Wants(spec), needs.e2eCommand && (!sel.HasE2ECommand || !itsTurn),
+			needs.restrictSources && !sel.RestrictSources, needs.guardNAT && !sel.GuardNAT,
+			needs.reboot && !sel.HasRebootCommand && !sel.Persist:
 			continue
 		}
-		planned := Planned{Spec: spec}
+		planned := Planned{Spec: spec, openShiftOnly: spec.needs.reboot && !sel.HasRebootCommand}
 		planned.Informing = spec.Informing && !sel.Exact
 		if spec.Phase == Upgrade && !sel.HasUpgrade {
 			planned.Skip = "no --upgrade-command was given"
@@ -86,7 +92,8 @@ func (sel Selection) Plan() Plan {
 func (p Plan) On(distribution cluster.Distribution, nodes int) Plan {
 	neverUpgraded := distribution == cluster.Kind || distribution == cluster.CRC
 	return slices.DeleteFunc(slices.Clone(p), func(spec Planned) bool {
-		return spec.needs.manyNodes && nodes == 1 || spec.Skip != "" && spec.Phase == Upgrade && neverUpgraded
+		return spec.needs.manyNodes && nodes == 1 || spec.Skip != "" && spec.Phase == Upgrade && neverUpgraded ||
+			spec.openShiftOnly && distribution != cluster.OpenShift
 	})
 }
 

@@ -38,9 +38,11 @@ type Spec struct {
 
 type check func(context.Context, *gate.Run) (verdict.Verdict, error)
 
-// needs is what a spec takes beyond the cluster. Without manyNodes or e2eCommand it is no part of a run.
+// needs is what a spec takes beyond the cluster.
 type needs struct {
-	sockets, workload, manyNodes, e2eCommand bool
+	sockets, workload bool
+	// Without one of these the spec is no part of a run.
+	manyNodes, e2eCommand, restrictSources, guardNAT, reboot bool
 }
 
 const (
@@ -62,6 +64,9 @@ func (s Spec) Disruptive() bool { return s.Phase != Validation && s.Phase != Tea
 
 // RunsE2ECommand reports whether the spec runs the user's e2e command.
 func (s Spec) RunsE2ECommand() bool { return s.needs.e2eCommand }
+
+// Reboots reports whether the spec reboots nodes.
+func (s Spec) Reboots() bool { return s.needs.reboot }
 
 func (s Spec) text() string { return string(s.Phase) + ": " + s.Claim }
 

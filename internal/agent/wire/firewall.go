@@ -1,45 +1,101 @@
 package wire
 
 import (
+	"cmp"
+	"fmt"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-// The operations on a node's firewall. None touches a table but the firewall's own, nor that one unless it is marked
-// as a suite run's.
+// TrialOp is a step in the trial of a set of rules.
+type TrialOp = Op[Trial, Nothing]
+
+// The operations on a node's firewall. None touches a table but the firewall's own.
 const (
 	// Check loads rules in an empty network namespace, and fires the undo once on a scratch table.
 	Check Op[string, Nothing] = "check"
-	// Load arms the undo, then loads rules.
-	Load Op[Trial, Nothing] = "load"
-	// Confirm disarms the undo, and fails if it has already fired.
-	Confirm Op[Confirmation, Nothing] = "confirm"
-	// List returns how nft lists the given rules and how it lists the live table.
+	// Load saves the table as it is, arms the undo, and then loads rules. It refuses while another holder's is armed.
+	Load TrialOp = "start"
+	// Extend winds the undo up again, and Confirm disarms it. Both fail if it has fired.
+	Extend  TrialOp = "extend"
+	Confirm TrialOp = "confirm"
+	// Revert puts back what was there before the given holder's trial, confirmed or not.
+	Revert Op[string, Nothing] = "revert"
+	// Remove takes away the table, the undo and the boot rules of any holder whose name has the given prefix, and
+	// returns what is left.
+	Remove Op[string, Tenure] = "remove"
+
+	// Status returns whose rules the node has.
+	Status Op[Nothing, Tenure] = "status"
+	// List returns how nft lists the given rules, if any, and how it lists the live table.
 	List Op[string, Listings] = "list"
-	// Inspect returns the firewall's state.
+	// Inspect returns the tables and the recorded drops.
 	Inspect Op[Nothing, State] = "inspect"
-	// Remove takes away the table, the undo and whatever makes the rules persist, and returns the state after that.
-	Remove Op[Nothing, State] = "remove"
+
+	// Reboot has systemd reboot the node in a moment, unless it no longer has the given boot ID.
+	Reboot Op[string, Nothing] = "reboot"
 )
 
-// HolderPrefix starts the name of an empty chain that marks the table as a suite run's, and says whose. Being part of
-// the table, the mark cannot outlive it and pass to rules that an administrator loads later.
+// HolderPrefix starts the name of an empty chain that marks the table as ours, and says whose. Being part of the
+// table, the mark cannot outlive it and pass to rules that somebody else loads later.
 const HolderPrefix = "held_by_"
 
-// Trial is the argument of Load.
-type Trial struct {
-	Rules     string        `json:"rules"`
-	UndoAfter time.Duration `json:"undoAfter"`
+// Unmarked stands for the holder of a table that has no mark.
+const Unmarked = "(unmarked)"
+
+const markLine = "add chain inet " + recorder.Table + " " + HolderPrefix
+
+// Mark returns the text that marks the rules before it as a holder's.
+func Mark(holder string) string {
+	if holder == Unmarked {
+		return ""
+	}
+	return "\n# Added by the rollout.\n" + markLine + holder + "\n"
 }
 
-// Confirmation is the argument of Confirm.
-type Confirmation struct {
+// HolderOf returns whose mark the text of rules has, or "".
+func HolderOf(rules string) string {
+	_, rest, _ := strings.Cut(rules, "\n"+markLine)
+	holder, _, _ := strings.Cut(rest, "\n")
+	return holder
+}
+
+// Trial is the argument of a TrialOp.
+type Trial struct {
 	Rules string `json:"rules"`
-	// Persist has the rules loaded at every boot.
+	// Holder is the one whose mark the rules have, and By the person behind it.
+	Holder string `json:"holder"`
+	By     string `json:"by"`
+	// Replaces is the holder of the table that the node is believed to have, or "" if it has none.
+	Replaces  string        `json:"replaces"`
+	UndoAfter time.Duration `json:"undoAfter"`
+	// Persist has the rules loaded at every boot, once they are confirmed.
 	Persist bool `json:"persist"`
+}
+
+// Tenure is whose rules a node has.
+type Tenure struct {
+	// Holder is that of the table, or Unmarked, or "" if there is no table.
+	Holder string `json:"holder"`
+	// BootRules is what the node will load at boot.
+	BootRules string `json:"bootRules"`
+	// Trying is the holder whose undo is armed, if any, and TriedBy the person behind it.
+	Trying  string `json:"trying"`
+	TriedBy string `json:"triedBy"`
+}
+
+// Busy returns an error if a rollout is under way. The armed undo is the lock, so it ends with the trial whatever
+// becomes of the program that holds it.
+func (t Tenure) Busy() error {
+	if t.Trying == "" {
+		return nil
+	}
+	return fmt.Errorf("the rollout %s of %s is under way: wait until it is confirmed or has undone itself",
+		t.Trying, t.TriedBy)
 }
 
 // Listings is the result of List. Counters and recorded drops are left out of both.
@@ -53,13 +109,33 @@ type Listings struct {
 type State struct {
 	// Loaded is set when the table exists.
 	Loaded bool `json:"loaded"`
-	// Holder is the run that loaded the table. It is empty if no run did.
+	// Holder is whose mark the table has, if any.
 	Holder string `json:"holder,omitempty"`
+	// Recording is set when the table has the sets in which our rules record drops.
+	Recording bool `json:"recording,omitempty"`
 	// Foreign lists other programs' tables and base chains, sorted, as in "chain ip nat PREROUTING".
 	Foreign []string `json:"foreign"`
 	Drops   []Drop   `json:"drops"`
 	// Full lists the classes whose sets have no room for new records.
 	Full []recorder.Class `json:"full,omitempty"`
+}
+
+// Owner returns the table's holder as Tenure gives it.
+func (s State) Owner() string {
+	if !s.Loaded {
+		return ""
+	}
+	return cmp.Or(s.Holder, Unmarked)
+}
+
+// Packets counts the recorded drops to a target, from any source: a pod's may have been translated on the way.
+func (s State) Packets(target Target) (count uint64) {
+	for _, drop := range s.Drops {
+		if drop.Of(target) {
+			count += drop.Packets
+		}
+	}
+	return count
 }
 
 // DropKey identifies a record of dropped packets.

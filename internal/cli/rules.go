@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/spf13/pflag"
+	utilversion "k8s.io/apimachinery/pkg/util/version"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/documented"
+	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
+	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
+)
+
+const (
+	// DefaultConfirmWithin rides out a restart of the API server.
+	DefaultConfirmWithin = 90 * time.Second
+	// minConfirmWithin leaves room for the probes that come before a confirmation.
+	minConfirmWithin = 10 * time.Second
+)
+
+// RuleFlags is the flags of the commands that make rules, and of those that apply them. Each takes the parts it needs.
+type RuleFlags struct {
+	intent     rollout.Intent
+	documents  []string
+	matrixFile string
+	noPersist  bool
+	applies    bool
+}
+
+// AddContentTo registers the flags that say which ports the rules open.
+func (f *RuleFlags) AddContentTo(flags *pflag.FlagSet) {
+	flags.StringVar(&f.intent.ForRelease, "for-release", "", "Also open what the document adds by this `release`")
+	flags.StringArrayVar(&f.documents, "documented", nil,
+		"A `file` of the documented matrix, in place of the embedded one; can be repeated")
+	flags.StringVar(&f.intent.Rules.LogRate, "log-rate", ruleset.DefaultLogRate,
+		"How often the rules log a drop, as a `rate`")
+}
+
+// AddModeTo registers the flags that say how strict the rules are.
+func (f *RuleFlags) AddModeTo(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.intent.Rules.RestrictSources, "restrict-sources", false,
+		"Admit each port only from the sources that its row states")
+	flags.BoolVar(&f.intent.Rules.GuardNAT, "guard-nat", false,
+		"Also close the node ports and hostPorts that are not listed, and with that the node-port range")
+}
+
+// AddAuditTo registers --audit.
+func (f *RuleFlags) AddAuditTo(flags *pflag.FlagSet) {
+	flags.BoolVar(&f.intent.Rules.Audit, "audit", false, "Let everything through, and record what would be dropped")
+}
+
+// AddMatrixTo registers --matrix.
+func (f *RuleFlags) AddMatrixTo(flags *pflag.FlagSet) {
+	flags.StringVar(&f.matrixFile, "matrix", "", "Render the rules from this `file`, in place of the live matrix")
+}
+
+// AddRolloutTo registers the flags that say how the rules reach the nodes.
+func (f *RuleFlags) AddRolloutTo(flags *pflag.FlagSet) {
+	f.applies = true
+	flags.BoolVar(&f.intent.Force, "force", false,
+		"Try rules that close the API server, the kubelet, etcd or the pod network")
+	flags.DurationVar(&f.intent.ConfirmWithin, "confirm-within", DefaultConfirmWithin,
+		"How long a node keeps rules that have not been confirmed")
+	flags.BoolVar(&f.noPersist, "no-persist", false, "Do not load the rules again when a node reboots")
+}
+
+// Resolve reads the files that the flags name, and checks the other values.
+func (f *RuleFlags) Resolve() (intent rollout.Intent, err error) {
+	intent = f.intent
+	intent.Persist = !f.noPersist
+	if err := intent.Rules.Validate(); err != nil {
+		return intent, fmt.Errorf("--log-rate: %w", err)
+	}
+	if _, err := utilversion.ParseGeneric(intent.ForRelease); intent.ForRelease != "" && err != nil {
+		return intent, fmt.Errorf("--for-release %q is not a release such as 4.22", intent.ForRelease)
+	}
+	if f.applies && intent.ConfirmWithin < minConfirmWithin {
+		return intent, fmt.Errorf("--confirm-within %s is too short to confirm anything: give %s or more",
+			intent.ConfirmWithin, minConfirmWithin)
+	}
+	if intent.Documents, err = documented.NewSource(f.documents); err != nil {
+		return intent, fmt.Errorf("--documented: %w", err)
+	}
+	if f.matrixFile != "" {
+		m, err := ReadMatrix(f.matrixFile, "")
+		if err != nil {
+			return intent, fmt.Errorf("--matrix: %w", err)
+		}
+		intent.From = &m
+	}
+	return intent, nil
+}
+
+// Asked returns the values that need no file. Its From and Documents are not set.
+func (f *RuleFlags) Asked() rollout.Intent {
+	intent := f.intent
+	intent.Persist = !f.noPersist
+	return intent
+}
+
+// Origin names what the rules are rendered from.
+func (f *RuleFlags) Origin() string {
+	if f.matrixFile != "" {
+		return f.matrixFile
+	}
+	return "the live matrix"
+}
+
+// Files returns the files that the flags name.
+func (f *RuleFlags) Files() []string { return append(slices.Clone(f.documents), f.matrixFile) }

@@ -1,0 +1,116 @@
+package gate
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/remote"
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
+	"github.com/commatrix-tests/commatrix-tests/internal/kube"
+	"github.com/commatrix-tests/commatrix-tests/internal/roster"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+const (
+	// bootTimeout fits a server that tests its memory, and then the start of a single node's control plane.
+	bootTimeout = 30 * time.Minute
+	// downTimeout is how long a node may stay well on its old boot before the reboot is taken not to have happened.
+	downTimeout = 5 * time.Minute
+)
+
+var namesItsArgument = regexp.MustCompile(`\$\{?[1@*]`)
+
+// SurvivesReboot reboots one node of each group, one after another, and then proves the rules again.
+func (f *Firewall) SurvivesReboot(ctx context.Context) (verdict.Verdict, error) {
+	var v verdict.Verdict
+	nodes, err := f.run.Nodes(ctx)
+	if err != nil {
+		return v, err
+	}
+	// Workers go first, since rules that do harm at boot are best met there.
+	for _, group := range slices.Backward(f.survey.Groups) {
+		i := slices.IndexFunc(nodes.Nodes, func(n roster.Node) bool {
+			member, _ := f.members.Find(n.Name)
+			return member.UID == n.UID && f.survey.GroupOf(n.Name) == group.Name
+		})
+		if i < 0 {
+			continue
+		}
+		if err := f.reboot(ctx, nodes.Nodes[i]); err != nil {
+			return v, fmt.Errorf("rebooting node %s: %w", nodes.Nodes[i].Name, err)
+		}
+		v.Notef("node %s of group %s was rebooted", nodes.Nodes[i].Name, group.Name)
+	}
+	proof, err := f.onMembers(ctx, func(nodes roster.Roster) verdict.Verdict {
+		proof := f.rollout.ReadBack(ctx, nodes.Names())
+		proof.Add(f.prober.Listed(ctx, nodes, true))
+		proof.Add(f.prober.Canaries(ctx, nodes, matrix.TCP))
+		proof.Add(f.prober.Canaries(ctx, nodes, matrix.UDP))
+		return proof
+	})
+	v.Add(proof)
+	return v, err
+}
+
+func (f *Firewall) reboot(ctx context.Context, node roster.Node) error {
+	r := f.run
+	// Its records go with the reboot.
+	if err := f.watch.Read(ctx, node.Name, nil); err != nil {
+		return err
+	}
+	var err error
+	if r.RebootCommand == "" {
+		err = remote.Do(ctx, r.agents.OnHost(node.Name), wire.Reboot, node.BootID)
+	} else {
+		err = r.runCommand(ctx, r.Current, "reboot", withArgument(r.RebootCommand, node.Name))
+	}
+	if err != nil {
+		return err
+	}
+	step := r.Progress.Start("waiting for node " + node.Name + " to come back")
+	if err := step.End(r.awaitBoot(ctx, node)); err != nil {
+		return err
+	}
+	return r.agents.OnHost(node.Name).Close(ctx) // its status may say for a while that it still runs
+}
+
+// withArgument makes a node's name the command's $1, and its last word too unless it says where $1 goes.
+func withArgument(command, node string) string {
+	if !namesItsArgument.MatchString(command) {
+		command = strings.TrimSpace(command) + ` "$1"`
+	}
+	return "set -- '" + strings.ReplaceAll(node, "'", `'\''`) + "'\n" + command
+}
+
+func (r *Run) awaitBoot(ctx context.Context, before roster.Node) error {
+	wentDown := false
+	for start := time.Now(); ; {
+		nodes, err := r.Nodes(ctx)
+		node, found := nodes.Find(before.Name)
+		switch {
+		case err != nil:
+		case !found:
+			err = errors.New("it has left the cluster")
+		case node.Trouble != nil:
+			err = node.Trouble
+		case node.BootID != before.BootID:
+			return nil
+		case !wentDown && time.Since(start) > downTimeout:
+			return fmt.Errorf("it has not rebooted: after %s its boot ID is still %s", downTimeout, node.BootID)
+		}
+		if wentDown = wentDown || err != nil; time.Since(start) > bootTimeout {
+			return fmt.Errorf("it was not Ready on a new boot within %s: %w", bootTimeout,
+				cmp.Or(err, errors.New("its boot ID has not changed")))
+		}
+		if err := kube.Sleep(ctx, time.Second); err != nil {
+			return err
+		}
+	}
+}

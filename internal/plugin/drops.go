@@ -1,0 +1,223 @@
+package plugin
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/netip"
+	"path/filepath"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/remote"
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
+	"github.com/commatrix-tests/commatrix-tests/internal/cli"
+	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
+	"github.com/commatrix-tests/commatrix-tests/internal/kube"
+	"github.com/commatrix-tests/commatrix-tests/internal/output"
+	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
+	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/internal/watch"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
+)
+
+const mendName = "custom-entries-from-drops.csv"
+
+// drop is what one node dropped for one port, on one IP family.
+type drop struct {
+	Node    string       `json:"node"`
+	Port    string       `json:"port"`
+	Sources []netip.Addr `json:"sources"`
+	Packets uint64       `json:"packets"`
+	// Enforced is false for packets that audit mode let through.
+	Enforced bool   `json:"enforced"`
+	Needed   bool   `json:"needed"`
+	Why      string `json:"why"`
+
+	// mend is the row that would admit it, unless the matrix has one already.
+	mend []matrix.Flow
+}
+
+// dropReport is the drops of all nodes. Findings says why it may not be whole.
+type dropReport struct {
+	Drops    []drop           `json:"drops"`
+	Findings []matrix.Finding `json:"findings"`
+}
+
+func newDrops(connection *kube.Flags) *cobra.Command {
+	var (
+		flags   = onNodes{connection: connection}
+		format  outputFlag
+		destDir string
+	)
+	cmd := &cobra.Command{
+		Use:   "drops",
+		Short: "List what was or would have been dropped, and write the rows that would mend it",
+		Long: `List what the nodes dropped in the last hour, or would have in audit mode, and tell noise from real need.
+The rows that would admit what is needed are added to ` + mendName + `.
+
+Exit codes: 0 if nothing needed was dropped, 1 if something was, or if a node's record is full or could not be read.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return flags.visit(cmd, "read the drops and the sockets", func(ctx context.Context, v visit) error {
+				report, err := readDrops(ctx, v)
+				if err != nil {
+					return err
+				}
+				return errors.Join(report.write(cmd.OutOrStdout(), format), report.mend(destDir, v.report))
+			})
+		},
+	}
+	format.addTo(cmd.Flags())
+	cmd.Flags().StringVar(&destDir, "destDir", "communication-matrix", "The `directory` for "+mendName)
+	flags.matrix.AddTo(cmd.Flags())
+	flags.addTo(cmd.Flags())
+	return cmd
+}
+
+func readDrops(ctx context.Context, v visit) (dropReport, error) {
+	survey, err := v.survey(ctx)
+	if err != nil {
+		return dropReport{}, err
+	}
+	step := v.report.Start("reading the drops")
+	byNode, failed := fanout.Map(ctx, step, v.nodes.Names(), func(ctx context.Context, node string) (dropReport, error) {
+		return dropsOf(ctx, v.agents.OnHost(node), survey)
+	})
+	_ = step.End(failed.Err())
+
+	var unchecked verdict.Verdict
+	unchecked.Unchecked(failed)
+	all := dropReport{Drops: []drop{}, Findings: append([]matrix.Finding{}, unchecked.Findings...)}
+	for _, node := range v.nodes.Names() {
+		all.Drops, all.Findings = append(all.Drops, byNode[node].Drops...), append(all.Findings, byNode[node].Findings...)
+	}
+	return all, nil
+}
+
+func dropsOf(ctx context.Context, agent *remote.Agent, survey *verdict.Survey) (report dropReport, err error) {
+	node, group := agent.Node, survey.GroupOf(agent.Node)
+	if err := survey.Unread[node]; err != nil {
+		return report, err
+	}
+	state, err := remote.Call(ctx, agent, wire.Inspect, wire.Nothing{})
+	if err != nil {
+		return report, err
+	}
+	if !state.Recording {
+		return report, errors.New(`it has no rules that record drops: start with "firewall apply --audit"`)
+	}
+	listings, err := remote.Call(ctx, agent, wire.List, "")
+	if err != nil {
+		return report, err
+	}
+	log := watch.NewLog(node, time.Now())
+	log.AddDrops(state, time.Now())
+	log.AddListeners(survey.Readings[node], time.Now())
+	loaded := rollout.Describe(listings.Live)
+	for _, loss := range log.Losses() {
+		d := judge(loss, group, survey, loaded)
+		d.Node = node
+		report.Drops = append(report.Drops, d)
+	}
+	for _, class := range state.Full {
+		report.Findings = append(report.Findings, matrix.NewFinding(matrix.Unknown, matrix.Flow{Group: group}, fmt.Sprintf(
+			"the %s record of node %s is full, at %d entries, so later drops are not listed", class, node, recorder.Size)))
+	}
+	return report, nil
+}
+
+func judge(loss watch.Loss, group string, survey *verdict.Survey, loaded rollout.Loaded) drop {
+	d := drop{Port: loss.Name, Sources: loss.Sources, Packets: loss.Packets, Enforced: !loaded.Audit, Why: loss.Harmless}
+	open := loaded.Open.Ports(group, loss.Flow.Protocol).Contains(loss.Flow.Ports)
+	rows := survey.Matrix.For(group).Flows()
+	i := slices.IndexFunc(rows, func(row matrix.Flow) bool {
+		return row.Protocol == loss.Flow.Protocol && row.Ports == loss.Flow.Ports
+	})
+	switch {
+	case i >= 0 && !open && (loss.Harmless == "" || !rows[i].Optional()):
+		d.Needed, d.Why = true, "the matrix has "+verdict.Describe(rows[i])+", and the rules do not: apply them again"
+	case loss.Harmless == "":
+		d.Needed, d.Why, d.mend = true, loss.Listener.String(), []matrix.Flow{loss.Listener.Flow(group)}
+		if open {
+			d.Why += "; the port is open, but not to these sources"
+			d.mend[0].Reasons[0].Sources, _ = matrix.ParseSources(join(loss.Sources, len(loss.Sources)))
+		}
+	}
+	return d
+}
+
+func join(addresses []netip.Addr, limit int) string {
+	var list []string
+	for _, address := range addresses[:min(len(addresses), limit)] {
+		list = append(list, address.String())
+	}
+	if len(addresses) > limit {
+		list = append(list, fmt.Sprintf("%d more", len(addresses)-limit))
+	}
+	return strings.Join(list, ",")
+}
+
+func (r dropReport) write(out io.Writer, format outputFlag) (err error) {
+	const sourcesShown = 3
+	var text strings.Builder
+	columns := tabwriter.NewWriter(&text, 0, 0, 3, ' ', 0)
+	fmt.Fprintln(columns, "NODE\tPORT\tSOURCES\tPACKETS\tFATE\tKIND\tWHY")
+	for _, needed := range []bool{true, false} {
+		for _, d := range r.Drops {
+			if d.Needed == needed {
+				fmt.Fprintf(columns, "%s\t%s\t%s\t%d\t%s\t%s\t%s\n", d.Node, d.Port, join(d.Sources, sourcesShown), d.Packets,
+					map[bool]string{true: "dropped", false: "would drop"}[d.Enforced],
+					map[bool]string{true: "needed", false: "noise"}[d.Needed], d.Why)
+			}
+		}
+	}
+	err = columns.Flush()
+	for _, finding := range r.Findings {
+		fmt.Fprintf(&text, "%s: %s\n", finding.Kind, finding.Message)
+	}
+	if format.json {
+		err = writeJSON(out, r)
+	} else if err == nil {
+		_, err = io.WriteString(out, progress.Plain(text.String()))
+	}
+	if err == nil && (len(r.Findings) > 0 || slices.ContainsFunc(r.Drops, func(d drop) bool { return d.Needed })) {
+		return cli.ErrFailed
+	}
+	return err
+}
+
+// mend adds to the file, and never replaces it: once its rows are applied, their ports are dropped no more.
+func (r dropReport) mend(dir string, report *progress.Reporter) error {
+	var rows []matrix.Flow
+	for _, d := range r.Drops {
+		rows = append(rows, d.mend...)
+	}
+	if len(rows) == 0 {
+		return nil
+	}
+	path := filepath.Join(dir, mendName)
+	earlier, err := matrixfile.ReadFile(path, matrixfile.ReadOptions{})
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	var text bytes.Buffer
+	err = matrixfile.Write(&text, earlier.Union(matrix.New(rows...)), matrixfile.WriteOptions{Format: matrixfile.CSV, Wide: true})
+	if err == nil {
+		err = output.Write(dir, output.File{Name: mendName, Content: text.Bytes()})
+	}
+	if err == nil {
+		report.Printf("Wrote %s: delete the rows that should stay closed, and pass it to --custom-entries-file", path)
+	}
+	return err
+}

@@ -1,0 +1,125 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/remote"
+	"github.com/commatrix-tests/commatrix-tests/internal/cli"
+	"github.com/commatrix-tests/commatrix-tests/internal/debugpod"
+	"github.com/commatrix-tests/commatrix-tests/internal/kube"
+	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
+	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
+	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
+	"github.com/commatrix-tests/commatrix-tests/internal/survey"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+)
+
+func newFirewall(connection *kube.Flags) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "firewall",
+		Short: "Put the matrix on the nodes as a default-deny firewall, look at it, and take it off",
+		Example: `  oc commatrix firewall apply --audit    # drop nothing yet
+  oc commatrix firewall drops            # what would have been dropped
+  oc commatrix firewall apply --custom-entries-file communication-matrix/` + mendName,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return errors.New("say what to do: apply, status, drops or remove")
+		},
+	}
+	cmd.AddCommand(newApply(connection), newStatus(connection), newDrops(connection), newRemove(connection))
+	return cmd
+}
+
+// onNodes is the flags of every firewall command.
+type onNodes struct {
+	podFlags
+	connection *kube.Flags
+	matrix     cli.MatrixFlags
+	agentPath  string
+}
+
+func (o *onNodes) addTo(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.StringVar(&o.agentPath, "agent", "", "The agent's `file` (default: the one beside this program)")
+	o.podFlags.addTo(flags)
+}
+
+// visit is a firewall command's time on the nodes.
+type visit struct {
+	*pods
+	agents   *remote.Agents
+	surveyor survey.Surveyor
+}
+
+// visit calls do with a debug pod on every node that can have one. purpose says what they are for.
+func (o *onNodes) visit(cmd *cobra.Command, purpose string, do func(context.Context, visit) error) error {
+	var (
+		v   visit
+		err error
+	)
+	if v.surveyor.Derive, err = o.matrix.Resolve(); err != nil {
+		return err
+	}
+	client, err := o.connection.Connect(cmd.Context())
+	if err != nil {
+		return err
+	}
+	if v.pods, err = o.plan(cmd.Context(), client, progress.New(cmd.ErrOrStderr())); err != nil {
+		return err
+	}
+	v.agents = remote.New(v.fleet, o.agentPath)
+	for _, node := range v.nodes.Nodes {
+		if err := v.agents.Supports(node.Architecture); err != nil {
+			return err
+		}
+	}
+	v.surveyor.Client, v.surveyor.Reader, v.surveyor.Progress = client, sockets.NewReader(v.fleet), v.report
+	return v.run(cmd, purpose, func() error { return do(cmd.Context(), v) })
+}
+
+func (v visit) survey(ctx context.Context) (*verdict.Survey, error) {
+	taken, err := v.surveyor.Take(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range taken.Warnings {
+		v.report.Warn(warning)
+	}
+	return taken, nil
+}
+
+func newRemove(connection *kube.Flags) *cobra.Command {
+	flags := onNodes{connection: connection}
+	cmd := &cobra.Command{
+		Use:   "remove",
+		Short: "Take the rules off every node, and leave nothing behind",
+		Long: `Take off every node the rules that "firewall apply" loaded, with their files and units, and delete any pods
+that a killed command left. It can be repeated, and leaves alone any other firewall.`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return flags.visit(cmd, "REMOVE the firewall", remove) },
+	}
+	flags.addTo(cmd.Flags())
+	return cmd
+}
+
+func remove(ctx context.Context, v visit) error {
+	err := rollout.Remove(ctx, v.agents, v.report, v.nodes.Names(), ownership.Plugin)
+	if err != nil {
+		err = fmt.Errorf("rules may be left on %w\nRun this again once that is mended", err)
+	}
+	left, listErr := debugpod.Namespaces(ctx, v.fleet.Client, ownership.Plugin)
+	if len(left) > 1 {
+		v.report.Printf("Also deleting the namespaces of other commands: %s", strings.Join(left, ", "))
+	}
+	if err = errors.Join(err, listErr, debugpod.DeleteNamespaces(ctx, v.fleet.Client, left...)); err == nil {
+		v.report.Printf("The rules of \"firewall apply\" are on no node.")
+	}
+	return err
+}

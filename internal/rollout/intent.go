@@ -1,0 +1,95 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
+	"github.com/commatrix-tests/commatrix-tests/internal/documented"
+	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
+)
+
+// Intent is what the user asked of the rules.
+type Intent struct {
+	Rules ruleset.Options
+	// From, unless nil, is rendered in place of the live matrix.
+	From *matrix.Matrix
+	// ForRelease also opens what Documents adds by that release.
+	ForRelease string
+	Documents  documented.Source
+
+	Force         bool
+	ConfirmWithin time.Duration
+	Persist       bool
+}
+
+// Plan is an Intent as it applies to one cluster.
+type Plan struct {
+	// Open is the matrix from which the rules are rendered. Ahead is the part of it that a later release needs.
+	Open, Ahead matrix.Matrix
+	Rules       ruleset.Options
+	// Warnings says what the rules cannot do.
+	Warnings []string
+
+	survey *verdict.Survey
+}
+
+// For works out the plan. It does not judge it: see Plan.RefuseLockout.
+func (in Intent) For(survey *verdict.Survey) (*Plan, error) {
+	p := &Plan{Rules: survey.Complete(in.Rules), survey: survey}
+	if in.ForRelease != "" {
+		ahead := verdict.Survey{Result: &derive.Result{Groups: survey.Groups}, Profile: survey.Profile}
+		if err := ahead.AddRelease(in.Documents, in.ForRelease); err != nil {
+			return nil, err
+		}
+		p.Ahead = ahead.Matrix
+	}
+	p.Open, p.Warnings = cmp.Or(in.From, &survey.Matrix).Union(p.Ahead), survey.Ungoverned(in.Rules)
+	stated := func(f matrix.Flow) bool { return f.Sources() != matrix.Sources{} }
+	if in.From != nil && in.Rules.RestrictSources && !slices.ContainsFunc(in.From.Flows(), stated) {
+		p.Warnings = append(p.Warnings, "the file of --matrix states no sources, so the rules restrict none: "+
+			"generate it as json or yaml, or with --wide")
+	}
+	return p, nil
+}
+
+// Render returns each node's rules, with the holder's mark and whatever more returns for its group.
+func (p *Plan) Render(nodes []string, holder string, more func(group string) string) (map[string]string, error) {
+	byGroup, byNode := map[string]string{}, map[string]string{}
+	for _, node := range nodes {
+		group := p.survey.GroupOf(node)
+		if group == "" {
+			return nil, fmt.Errorf("node %s joined after the matrix was derived: run again once the cluster is stable", node)
+		}
+		if byGroup[group] == "" {
+			text, err := ruleset.Render(p.Open, group, p.Rules)
+			if err != nil {
+				return nil, err
+			}
+			if byGroup[group] = text + wire.Mark(holder); more != nil {
+				byGroup[group] += more(group)
+			}
+		}
+		byNode[node] = byGroup[group]
+	}
+	return byNode, nil
+}
+
+// TestPorts returns the lines that open ports for tests alone.
+func TestPorts(ports matrix.Matrix) string {
+	var lines strings.Builder
+	for _, protocol := range []matrix.Protocol{matrix.TCP, matrix.UDP, matrix.SCTP} {
+		for _, r := range ports.Ports(matrix.EveryGroup, protocol).Ranges() {
+			fmt.Fprintf(&lines, "add element inet %s %s%s { %s }\n",
+				recorder.Table, recorder.TestPorts, strings.ToLower(string(protocol)), r)
+		}
+	}
+	return lines.String()
+}

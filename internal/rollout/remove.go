@@ -1,0 +1,77 @@
+package rollout
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/remote"
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
+	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
+	"github.com/commatrix-tests/commatrix-tests/internal/kube"
+	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
+	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
+	"github.com/commatrix-tests/commatrix-tests/internal/roster"
+)
+
+// Remove takes the rollout's rules off every node that may have got them, except those that gone reports as deleted.
+func (r *Rollout) Remove(ctx context.Context, gone func(node string) bool) error {
+	nodes := slices.DeleteFunc(slices.Clone(r.touched), gone)
+	return remove(ctx, r.Agents, r.Progress, nodes, r.Holder, r.ConfirmWithin+kube.Patience)
+}
+
+// Remove takes off the nodes the rules of all holders whose names start with prefix, with all that makes them
+// persist, and sees that they are gone. It can be repeated, and touches no other table.
+func Remove(ctx context.Context, agents *remote.Agents, report *progress.Reporter, nodes []string, prefix string) error {
+	return remove(ctx, agents, report, nodes, prefix, 0)
+}
+
+func remove(
+	ctx context.Context, agents *remote.Agents, report *progress.Reporter, nodes []string, prefix string,
+	patience time.Duration,
+) error {
+	if len(nodes) == 0 {
+		return nil
+	}
+	step := report.Start("removing the rules")
+	return step.End(fanout.Each(ctx, step, nodes, func(ctx context.Context, node string) error {
+		return persevere(ctx, patience, func() error {
+			left, err := remote.Call(ctx, agents.OnHost(node), wire.Remove, prefix)
+			switch holder := cmp.Or(left.Holder, wire.HolderOf(left.BootRules)); {
+			case err != nil || holder == "":
+			case strings.HasPrefix(holder, prefix):
+				return errors.New("the rules are still there after they were removed")
+			default:
+				report.Warn(fmt.Sprintf("node %s keeps %s", node, Whose(holder)))
+			}
+			return err
+		})
+	}))
+}
+
+// Whose describes a holder's rules, and how to be rid of them.
+func Whose(holder string) string {
+	switch {
+	case strings.HasPrefix(holder, ownership.Suite):
+		return fmt.Sprintf(`the rules of the run %s, which "commatrix-tests cleanup" removes`, holder)
+	case strings.HasPrefix(holder, ownership.Plugin):
+		return `an administrator's rules, which "oc commatrix firewall remove" removes`
+	}
+	return "a table inet " + recorder.Table + " that these programs did not load, and do not remove"
+}
+
+// persevere also waits for a node that is not Ready: the rules or a reboot may be why, and either ends.
+func persevere(ctx context.Context, patience time.Duration, try func() error) error {
+	return kube.Ride(ctx, patience, func() error {
+		err := try()
+		if errors.Is(err, roster.ErrNotReady) {
+			return &kube.StreamError{Err: err}
+		}
+		return err
+	})
+}

@@ -1,0 +1,56 @@
+package matrix
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+)
+
+// Networks gives the addresses for which the names in Sources stand, in one cluster.
+type Networks struct {
+	// Cluster is SourceCluster.
+	Cluster []netip.Prefix
+	// Groups is keyed by the name of a group or a role.
+	Groups map[string][]netip.Prefix
+	// Local is SourceLocal, keyed by the group that receives the flow.
+	Local map[string][]netip.Prefix
+}
+
+// Everywhere is every address of both families.
+func Everywhere() []netip.Prefix {
+	return []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")}
+}
+
+// Resolve returns the networks from which a flow may come, sorted and with none inside another. A flow that states no
+// sources may come from everywhere.
+func (n Networks) Resolve(flow Flow) ([]netip.Prefix, error) {
+	var all []netip.Prefix
+	sources := flow.Sources().List()
+	if len(sources) == 0 || sources[0] == SourceAny {
+		return Everywhere(), nil
+	}
+	for _, source := range sources {
+		networks, known := n.Groups[source]
+		if network, err := netip.ParsePrefix(source); err == nil {
+			networks, known = []netip.Prefix{network}, true
+		} else if source == SourceCluster {
+			networks, known = n.Cluster, len(n.Cluster) > 0
+		} else if source == SourceLocal {
+			networks, known = n.Local[flow.Group]
+		}
+		if !known {
+			return nil, fmt.Errorf("%s has the source %q, whose addresses are not known", flow, source)
+		}
+		for _, network := range networks {
+			all = append(all, network.Masked())
+		}
+	}
+	slices.SortFunc(all, netip.Prefix.Compare)
+	var outermost []netip.Prefix
+	for _, network := range all {
+		if len(outermost) == 0 || !outermost[len(outermost)-1].Overlaps(network) {
+			outermost = append(outermost, network)
+		}
+	}
+	return outermost, nil
+}
