@@ -16,7 +16,7 @@ GOTESTSUM_VERSION     := 1.13.0
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 GOTESTSUM     := $(TOOLS)/gotestsum-$(GOTESTSUM_VERSION)/bin/gotestsum
 
-.PHONY: help build test unit demo lint clean
+.PHONY: help build test unit bench demo lint clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -36,6 +36,11 @@ test: $(GOTESTSUM) ## Run all tests; those on the kernel and the lab need root
 
 unit: $(GOTESTSUM) ## Run the tests that need no lab
 	$(GOTESTSUM) --format pkgname -- -short ./...
+
+bench: ## Measure the plugin against a real API server and large dumps, and say which budgets it meets
+	@if [ "$$(uname -s) $$(id -u)" = "Linux 0" ]; then go run ./cmd/commatrix-lab setup --version 1.34.3; fi
+	go test -v -run '^$$' -bench 'Live|MustGather' -benchtime 9x ./test/bench
+	go test -v -run '^$$' -bench Dump -benchtime 1x ./test/bench
 
 demo: build ## Run the conformance suite on a new three-node lab, upgrade included; needs root
 	test/demo.sh

@@ -66,12 +66,12 @@ func (l *loader) noteMissingNamespaces() {
 	}
 }
 
-// whyPartial returns the plainest sign that namespaces are missing, or "". Objects with no UID were not saved from a
-// cluster but written, and what they leave out means nothing.
+// whyPartial returns the plainest sign that namespaces are missing, or "". Objects with no resource version were not
+// saved from a cluster but written, and what they leave out means nothing.
 func (l *loader) whyPartial() string {
 	namespaces, saved := maps.Clone(l.podNamespaces), false
 	for name, service := range l.services {
-		namespaces[name.namespace], saved = true, saved || service.value.UID != ""
+		namespaces[name.namespace], saved = true, saved || service.version != ""
 	}
 	names := slices.Sorted(maps.Keys(namespaces))
 	_, hasAPIService := l.services[apiService]
@@ -100,7 +100,7 @@ func (l *loader) podlessNamespaces() []string {
 	podless := map[string]bool{}
 	for name, slice := range l.slices {
 		for _, endpoint := range slice.value.Endpoints {
-			if ref := endpoint.TargetRef; ref != nil && ref.Kind == "Pod" && slice.value.UID != "" {
+			if ref := endpoint.TargetRef; ref != nil && ref.Kind == "Pod" && slice.version != "" {
 				if namespace := cmp.Or(ref.Namespace, name.namespace); !l.podNamespaces[namespace] {
 					podless[namespace] = true
 				}
