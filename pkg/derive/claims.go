@@ -1,45 +1,72 @@
 package derive
 
 import (
-	"slices"
-
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-// claimKey is one reason to open a port. The replicas of a workload share it.
-type claimKey struct {
+// port is a flow without its group.
+type port struct {
 	protocol matrix.Protocol
 	ports    matrix.PortRange
-	reason   matrix.Reason
-	// unreachable says why the port seems to take no traffic from outside its node.
-	unreachable string
+}
+
+// closure says why a port seems to take no traffic from outside its node. It is zero for a port that does.
+type closure struct {
+	why string
+	// looksWide is set when a socket beyond loopback does not speak against it.
+	looksWide bool
+}
+
+// claimKey is one reason to open a port. The replicas of a workload share it.
+type claimKey struct {
+	port
+	reason  matrix.Reason
+	closure closure
+	// party names the workload, or else the Service or entry, that the claim speaks for.
+	party string
+	// placed is set when the groups come from a workload's placement.
+	placed bool
 }
 
 // claim is where a claimKey holds.
 type claim struct {
 	groups sets.Set[string]
-	// running holds the nodes on which the owner runs now.
-	running sets.Set[string]
+	// running holds, by group, the nodes on which the owner runs now.
+	running map[string][]string
 }
 
-func (d *deriver) claim(key claimKey, running string, groups ...string) {
+// opening is a claim in one group, in which it opens its port.
+type opening struct {
+	claimKey
+	group string
+}
+
+// claim notes that a key holds in some groups, and in those of the nodes on which its owner runs.
+func (d *deriver) claim(key claimKey, groups []string, running ...*node) {
 	c := d.claims[key]
 	if c == nil {
-		c = &claim{sets.New[string](), sets.New[string]()}
+		c = &claim{sets.New[string](), map[string][]string{}}
 		d.claims[key] = c
 	}
 	c.groups.Insert(groups...)
-	if d.nodeByName[running] != nil {
-		c.running.Insert(running)
+	for _, n := range running {
+		if c.groups.Insert(n.group); !n.imagined {
+			c.running[n.group] = append(c.running[n.group], n.Name)
+		}
 	}
 }
 
-// expect notes that a claim's port must have a listener on a node.
-func (d *deriver) expect(key claimKey, n *node) {
-	if n != nil && !n.imagined && key.unreachable == "" && !key.reason.Optional && key.protocol.HasPorts() {
-		d.result.HostServices[n.Name] = append(d.result.HostServices[n.Name], key.flow(n.group))
+// expect notes that a claim's port must have a listener on some nodes.
+func (d *deriver) expect(key claimKey, nodes ...*node) {
+	if key.closure.why != "" || key.reason.Optional || !key.protocol.HasPorts() {
+		return
+	}
+	for _, n := range nodes {
+		if !n.imagined {
+			d.result.HostServices[n.Name] = append(d.result.HostServices[n.Name], key.flow(n.group))
+		}
 	}
 }
 
@@ -48,24 +75,38 @@ func (k claimKey) flow(group string) matrix.Flow {
 }
 
 // settle turns the claims into the result's matrices.
-func (d *deriver) settle(listeners map[string][]Listener) {
+func (d *deriver) settle() {
 	empty := sets.New[string]()
 	for _, n := range d.imaginedNodes() {
 		empty.Insert(n.group)
 	}
-	var open, standby, leftOut []matrix.Flow
+	var (
+		openings               []opening
+		open, standby, leftOut []matrix.Flow
+	)
 	for key, c := range d.claims {
+		seen := d.sightings(key.port, c)
 		for group := range c.groups {
-			flow := key.flow(group)
-			switch why := whyClosed(key, d.witnesses(c, group), listeners); {
-			case why == "" && empty.Has(group):
-				standby = append(standby, flow)
-			case why == "":
-				open = append(open, flow)
-			case !empty.Has(group):
-				flow.Reasons[0].Detail += "; left out because " + why
-				leftOut = append(leftOut, flow)
+			o := opening{key, group}
+			if key.placed && len(c.running[group]) == 0 {
+				o.reason.Detail += "; it does not run in this group now, but its selector, affinity and tolerations " +
+					"let it be scheduled there"
 			}
+			switch why := whyClosed(key, seen(group)); {
+			case why == "":
+				openings = append(openings, o)
+			case !empty.Has(group):
+				o.reason.Detail += "; left out because " + why
+				leftOut = append(leftOut, o.flow(group))
+			}
+		}
+	}
+	d.widenSharedPorts(openings)
+	for _, o := range openings {
+		if empty.Has(o.group) {
+			standby = append(standby, o.flow(o.group))
+		} else {
+			open = append(open, o.flow(o.group))
 		}
 	}
 	d.result.Matrix, d.result.Standby = matrix.New(open...), matrix.New(standby...)
@@ -73,37 +114,4 @@ func (d *deriver) settle(listeners map[string][]Listener) {
 	for name, flows := range d.result.HostServices {
 		d.result.HostServices[name] = matrix.New(flows...).Flows()
 	}
-}
-
-// witnesses returns the nodes whose sockets speak for a claim in a group: those of the group that run it or, where it
-// only could run, all that run it.
-func (d *deriver) witnesses(c *claim, group string) []string {
-	all := c.running.UnsortedList()
-	own := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return d.nodeByName[name].group != group })
-	if len(own) > 0 {
-		return own
-	}
-	return all
-}
-
-// whyClosed returns why a claim opens nothing, or "". Sockets settle doubt both ways; without them a port stays.
-func whyClosed(key claimKey, witnesses []string, listeners map[string][]Listener) string {
-	if key.reason.Path != matrix.PathHost {
-		return key.unreachable // a translated port has no socket, so any that ss shows is somebody else's
-	}
-	onLoopback := 0
-	for _, name := range witnesses {
-		socket := Listener{Protocol: key.protocol, Port: key.ports.Min}
-		if slices.Contains(listeners[name], socket) {
-			return ""
-		}
-		if socket.Loopback = true; slices.Contains(listeners[name], socket) {
-			onLoopback++
-		}
-	}
-	declared := key.reason.Evidence == matrix.FromPod || key.reason.Evidence == matrix.FromEndpointSlice
-	if key.unreachable == "" && declared && onLoopback > 0 && onLoopback == len(witnesses) {
-		return "it listens on loopback alone, on every node that runs it"
-	}
-	return key.unreachable
 }

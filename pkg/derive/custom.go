@@ -19,10 +19,16 @@ func (d *deriver) fromCustomEntries(entries matrix.Matrix) {
 		}
 		reasons := flow.Reasons
 		if len(reasons) == 0 {
-			reasons = []matrix.Reason{{Evidence: matrix.FromFile}}
+			reasons = []matrix.Reason{{}}
 		}
 		for _, reason := range reasons {
-			d.claim(claimKey{protocol: flow.Protocol, ports: flow.Ports, reason: reason}, "", groups...)
+			entry := "the custom entry"
+			if reason.Detail != "" {
+				entry += " (" + reason.Detail + ")"
+			}
+			// A generated matrix may serve as entries, and its rows must not pass for what this cluster shows.
+			reason.Evidence, reason.Sources, reason.Detail = matrix.FromFile, d.resolved(entry, reason.Sources), entry
+			d.claim(claimKey{port: port{flow.Protocol, flow.Ports}, reason: reason, party: entry}, groups)
 		}
 	}
 }

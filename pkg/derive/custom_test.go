@@ -40,6 +40,17 @@ func TestCustomEntries(t *testing.T) {
 	}
 }
 
+func TestACustomEntryIsNeverTakenForOtherEvidence(t *testing.T) {
+	for _, claimed := range []matrix.Evidence{matrix.Published, matrix.FromPod, matrix.FromCatalog} {
+		reason := matrix.Reason{Evidence: claimed, Path: matrix.PathHost, Detail: "line 2"}
+		entries := matrix.New(matrix.Flow{Protocol: matrix.TCP, Ports: matrix.Port(80), Reasons: []matrix.Reason{reason}})
+		got := flowOf(t, derived(t, derive.Options{CustomEntries: entries}, usualNodes()...).Matrix, "edge", "tcp/80")
+		if r := got.Reasons[0]; r.Evidence != matrix.FromFile || r.Detail != "the custom entry (line 2)" {
+			t.Errorf("%s: got %+v", claimed, r)
+		}
+	}
+}
+
 func TestACustomEntryNeedsNoReason(t *testing.T) {
 	entries := matrix.New(matrix.Flow{Group: "edge", Protocol: matrix.TCP, Ports: matrix.Port(80)})
 	result := derived(t, derive.Options{CustomEntries: entries}, usualNodes()...)

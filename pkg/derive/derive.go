@@ -6,6 +6,9 @@ import (
 	"fmt"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
@@ -14,7 +17,7 @@ import (
 type Options struct {
 	// CustomGroups take their nodes out of any pool or role. Each must match a node, and no node may match two.
 	CustomGroups []CustomGroup
-	// CustomEntries are added to the matrix.
+	// CustomEntries are added to the matrix, with the evidence matrix.FromFile whatever they had.
 	CustomEntries matrix.Matrix
 	// Listeners holds the listening sockets of the nodes on which they were read, by node name.
 	Listeners map[string][]Listener
@@ -50,22 +53,25 @@ func Derive(snapshot *cluster.Snapshot, opts Options) (*Result, error) {
 		return nil, errors.New("the cluster has no nodes, so there is no matrix to derive")
 	}
 	d := &deriver{
-		snapshot: snapshot,
-		claims:   map[claimKey]*claim{},
-		placed:   map[placementKey][]string{},
-		optional: map[workloadPort]bool{},
-		result:   Result{HostServices: map[string][]matrix.Flow{}, Warnings: slices.Clone(snapshot.Warnings)},
+		snapshot:  snapshot,
+		listeners: indexListeners(opts.Listeners),
+		services:  make(map[types.NamespacedName]service, len(snapshot.Services)),
+		claims:    map[claimKey]*claim{},
+		placed:    map[placementKey][]string{},
+		optional:  map[workloadPort]bool{},
+		result:    Result{HostServices: map[string][]matrix.Flow{}, Warnings: slices.Clone(snapshot.Warnings)},
 	}
 	if err := d.groupNodes(opts.CustomGroups); err != nil {
 		return nil, err
 	}
 	d.indexPods()
+	// Each of these three learns from the one before: a Service's sources, then which ports are optional.
+	d.fromServices()
 	d.fromEndpointSlices()
 	d.fromPods()
-	d.fromServices()
 	d.fromCatalog()
 	d.fromCustomEntries(opts.CustomEntries)
-	d.settle(opts.Listeners)
+	d.settle()
 
 	slices.Sort(d.result.Warnings)
 	d.result.Warnings = slices.Compact(d.result.Warnings)
@@ -74,12 +80,16 @@ func Derive(snapshot *cluster.Snapshot, opts Options) (*Result, error) {
 
 // deriver holds one derivation's working state.
 type deriver struct {
-	snapshot *cluster.Snapshot
+	snapshot  *cluster.Snapshot
+	listeners sets.Set[nodeListener]
 	// nodes also holds one imagined node for each empty pool.
 	nodes      []*node
 	nodeByName map[string]*node
-	pods       []*pod
-	podByName  map[string]*pod
+	// groupsByRole holds the sorted names of the groups in which a node has that role.
+	groupsByRole map[string][]string
+	workloads    []*workload
+	replicas     map[types.NamespacedName]replica
+	services     map[types.NamespacedName]service
 	// placed remembers the groups that each set of scheduling constraints fits.
 	placed map[placementKey][]string
 	// optional holds the ports that only optional EndpointSlices name.

@@ -17,11 +17,38 @@ import (
 
 func derived(t rapid.TB, opts derive.Options, all ...runtime.Object) *derive.Result {
 	t.Helper()
-	result, err := derive.Derive(cluster.FromObjects(all...), opts)
+	return derivedWith(t, opts, all, func(*cluster.Snapshot) {})
+}
+
+// derivedWith lets a test set what a snapshot learns from kinds that are of no other concern here.
+func derivedWith(t rapid.TB, opts derive.Options, all objects, edit func(*cluster.Snapshot)) *derive.Result {
+	t.Helper()
+	snapshot := cluster.FromObjects(all...)
+	edit(snapshot)
+	return mustDerive(t, snapshot, opts)
+}
+
+func mustDerive(t rapid.TB, snapshot *cluster.Snapshot, opts derive.Options) *derive.Result {
+	t.Helper()
+	result, err := derive.Derive(snapshot, opts)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return result
+}
+
+// flowsOn returns the flows, of any group, that are written as "tcp/22".
+func flowsOn(m matrix.Matrix, text string) []matrix.Flow {
+	return slices.DeleteFunc(m.Flows(), func(f matrix.Flow) bool { return f.String() != text })
+}
+
+func flowOf(t *testing.T, m matrix.Matrix, group, text string) matrix.Flow {
+	t.Helper()
+	flows := flowsOn(m.For(group), text)
+	if len(flows) != 1 {
+		t.Fatalf("%s has no %s", group, text)
+	}
+	return flows[0]
 }
 
 func onUsualNodes(t *testing.T, more ...runtime.Object) *derive.Result {
@@ -95,7 +122,7 @@ func TestTheSnapshotsWarningsArePassedOn(t *testing.T) {
 }
 
 func TestTheOrderOfObjectsDoesNotMatterAndTheyAreNotChanged(t *testing.T) {
-	all := slices.Concat(usualNodes(), kubeadm134("m"), objects{
+	all := slices.Concat(usualNodes(), kubeadm134(), objects{
 		pool("spare"), pool("worker"), with(node("twin", "infra"), at(workerIP)),
 		pod("w1", movable), pod("w2", movable, selects(role+"worker", "")), pod("e", ofDaemonSet("e")), pod("gone"),
 		with(slice("a", 9000, target("Pod", "app-w1")), optional("")), slice("b", 9000, target("Pod", "app-w1")),

@@ -17,13 +17,14 @@ func (d *deriver) imagineEmptyPools() {
 	for _, pool := range d.snapshot.Pools {
 		switch {
 		case slices.ContainsFunc(d.nodes, func(n *node) bool { return n.group == pool.Name }):
+		case pool.Name == master && d.hosted():
 		case !groupName.MatchString(pool.Name):
 			d.warnf("MachineConfigPool %q cannot be a group's name, and gets no rules", pool.Name)
 		default:
 			nodeLabels := d.likelyLabels(pool)
 			d.nodes = append(d.nodes, &node{
 				Node:  &corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: nodeLabels}},
-				group: pool.Name, roles: rolesOf(nodeLabels), imagined: true,
+				group: pool.Name, pool: pool.Name, roles: d.rolesOf(nodeLabels), imagined: true,
 			})
 		}
 	}

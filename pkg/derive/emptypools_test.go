@@ -23,8 +23,15 @@ func TestAnEmptyPoolGetsRulesAndNoRows(t *testing.T) {
 		t.Errorf("got rows for %v and host services on %d nodes", got, len(result.HostServices))
 	}
 	// Geneve is there although the cluster has no use for it yet: it will once this pool has a node.
-	wantRows(t, "standby", result.Standby.Flows(), "worker:tcp/22? worker:tcp/111? worker:tcp/9107 worker:tcp/10250 "+
-		"worker:tcp/10256 worker:udp/68? worker:udp/111? worker:udp/6081")
+	wantRows(t, "standby", result.Standby.Flows(), "worker:tcp/22? worker:tcp/53 worker:tcp/111? worker:tcp/9107 "+
+		"worker:tcp/9637 worker:tcp/10250 worker:tcp/10256 worker:udp/53 worker:udp/68? worker:udp/111? worker:udp/6081")
+}
+
+func TestAnEmptyPoolGetsTheStaticPodsOfEveryNode(t *testing.T) {
+	onPrem := func(name string) *corev1.Pod { return static("m", "openshift-kni-infra", name) }
+	got := derived(t, derive.Options{}, singleNode(onPrem("keepalived"), onPrem("coredns"), onPrem("haproxy"))...).Standby
+	wantOpen(t, got, "worker", true, "vrrp", "igmp", "tcp/18080")
+	wantOpen(t, got, "worker", false, "tcp/9445", "tcp/2379", "tcp/22623")
 }
 
 func TestWhatWouldRunInAnEmptyPool(t *testing.T) {

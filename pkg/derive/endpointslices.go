@@ -1,12 +1,14 @@
 package derive
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	discoveryv1 "k8s.io/api/discovery/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/utils/ptr"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/catalog"
@@ -26,23 +28,53 @@ func (d *deriver) fromEndpointSlices() {
 	}
 	for i := range d.snapshot.EndpointSlices {
 		slice := &d.snapshot.EndpointSlices[i]
-		for _, endpoint := range slice.Endpoints {
-			if p := d.podBehind(slice, endpoint); p != nil && p.Spec.HostNetwork {
-				d.fromPodEndpoint(slice, p)
-				continue
+		pods, nodes := d.behind(slice, nodesAt)
+		if len(pods) == 0 && len(nodes.all) == 0 {
+			continue // most slices serve the pod network alone
+		}
+		for _, key := range d.sliceKeys(slice) {
+			for w, nodeNames := range pods {
+				d.fromPodEndpoints(key, w, nodeNames)
 			}
-			// Its address may be on an interface that the node does not report.
-			if ref := endpoint.TargetRef; ref != nil && ref.Kind == "Node" && d.nodeByName[ref.Name] != nil {
-				d.fromNodeEndpoint(slice, d.nodeByName[ref.Name])
-				continue
-			}
-			for _, address := range endpoint.Addresses {
-				if nodes := nodesAt[canonical(address)]; len(nodes) > 0 {
-					d.fromNodeEndpoint(slice, nodes...)
-				}
+			if len(nodes.all) > 0 {
+				d.fromNodeEndpoints(key, nodes)
 			}
 		}
 	}
+}
+
+// nodeEndpoints is all the nodes that a slice's endpoints may mean, and those of them that are surely meant.
+type nodeEndpoints struct {
+	all, sure []*node
+}
+
+func (e *nodeEndpoints) add(candidates ...*node) {
+	if e.all = append(e.all, candidates...); len(candidates) == 1 {
+		e.sure = append(e.sure, candidates[0])
+	}
+}
+
+// behind sorts a slice's endpoints into host-network pods, given by the names of their nodes, and nodes.
+func (d *deriver) behind(
+	slice *discoveryv1.EndpointSlice, nodesAt map[string][]*node,
+) (pods map[*workload][]string, nodes nodeEndpoints) {
+	pods = map[*workload][]string{}
+	for _, endpoint := range slice.Endpoints {
+		ref := ptr.Deref(endpoint.TargetRef, corev1.ObjectReference{})
+		r, known := d.replicas[types.NamespacedName{Namespace: cmp.Or(ref.Namespace, slice.Namespace), Name: ref.Name}]
+		switch isPod := known && ref.Kind == "Pod"; {
+		case isPod && r.workload == nil:
+		case isPod && r.workload.first.Spec.HostNetwork:
+			pods[r.workload] = append(pods[r.workload], r.node)
+		case ref.Kind == "Node" && d.nodeByName[ref.Name] != nil:
+			nodes.add(d.nodeByName[ref.Name]) // its address may be on an interface that the node does not report
+		default:
+			for _, address := range endpoint.Addresses {
+				nodes.add(nodesAt[canonical(address)]...)
+			}
+		}
+	}
+	return pods, nodes
 }
 
 // canonical returns one spelling of an IP address or a host name.
@@ -53,69 +85,58 @@ func canonical(address string) string {
 	return strings.ToLower(strings.TrimSuffix(address, "."))
 }
 
-func (d *deriver) podBehind(slice *discoveryv1.EndpointSlice, endpoint discoveryv1.Endpoint) *pod {
-	ref := endpoint.TargetRef
-	if ref == nil || ref.Kind != "Pod" {
-		return nil
+func (d *deriver) fromPodEndpoints(key claimKey, w *workload, nodeNames []string) {
+	container := w.declarer(key.port)
+	key.reason.Detail += ", served by host-network " + w.title
+	if container == "" {
+		key.reason.Detail += "; no container declares the port, so which one serves it is not known"
 	}
-	if ref.Namespace == "" {
-		return d.podByName[slice.Namespace+"/"+ref.Name]
-	}
-	return d.podByName[ref.Namespace+"/"+ref.Name]
+	key.reason.Sources = key.reason.Sources.Union(d.knownClients(w, key.port))
+	w.own(&key, container)
+	key.closure = d.whyUnreachable(w, container, key.port)
+	d.place(key, w, nodeNames)
+
+	// The pod's own declaration would otherwise make every optional port required.
+	soFar, seen := d.optional[workloadPort{w.title, key.port}]
+	d.optional[workloadPort{w.title, key.port}] = key.reason.Optional && (soFar || !seen)
 }
 
-func (d *deriver) fromPodEndpoint(slice *discoveryv1.EndpointSlice, p *pod) {
-	if p.finished() {
-		return
-	}
-	for _, key := range d.sliceKeys(slice) {
-		container := p.declarer(key)
-		key.reason.Owner.Pod, key.reason.Owner.Container = p.workload, container
-		key.unreachable = d.whyUnreachable(p, container, key)
-		d.claim(key, p.Spec.NodeName, d.groupsOf(p)...)
-
-		// The pod's own declaration would otherwise make every optional port required.
-		port := workloadPort{p.String(), key.protocol, key.ports}
-		soFar, seen := d.optional[port]
-		d.optional[port] = key.reason.Optional && (soFar || !seen)
-	}
-}
-
-// fromNodeEndpoint claims a slice's ports on all the nodes that one of its endpoints may mean.
-func (d *deriver) fromNodeEndpoint(slice *discoveryv1.EndpointSlice, nodes ...*node) {
-	for _, key := range d.sliceKeys(slice) {
-		owner := key.reason.Owner
-		key.unreachable = d.knownUnreachable(key, func(c catalog.Condition) bool {
-			return c.HoldsForService(owner.Namespace, owner.Service)
-		})
-		for _, n := range nodes {
-			d.claim(key, n.Name, n.group)
-		}
-		if owner.Namespace == "default" && owner.Service == "kubernetes" && len(nodes) == 1 {
-			d.expect(key, nodes[0])
-		}
+func (d *deriver) fromNodeEndpoints(key claimKey, nodes nodeEndpoints) {
+	owner := key.reason.Owner
+	key.reason.Detail += ", at a node's address; the pod and container that serve it, if any, are not known"
+	key.closure = d.knownUnreachable(key.port, func(c catalog.Condition) bool {
+		return c.HoldsForService(owner.Namespace, owner.Service)
+	})
+	d.claim(key, nil, nodes.all...)
+	if owner.Namespace == "default" && owner.Service == "kubernetes" {
+		d.expect(key, nodes.sure...)
 	}
 }
 
 func (d *deriver) sliceKeys(slice *discoveryv1.EndpointSlice) []claimKey {
 	object := "EndpointSlice " + slice.Namespace + "/" + slice.Name
-	service := slice.Labels[discoveryv1.LabelServiceName]
-	detail := "endpoint of Service " + slice.Namespace + "/" + service
-	if service == "" {
-		detail = "endpoint in " + object
+	name := slice.Labels[discoveryv1.LabelServiceName]
+	party := "Service " + slice.Namespace + "/" + name
+	if name == "" {
+		party = object
+	}
+	facts, known := d.services[types.NamespacedName{Namespace: slice.Namespace, Name: name}]
+	if !known {
+		facts.addOn = d.addOnOf(&slice.ObjectMeta, name)
 	}
 	label, labelled := slice.Labels["optional"]
 
 	var keys []claimKey
-	for _, port := range slice.Ports {
-		if port.Port == nil {
+	for _, p := range slice.Ports {
+		if p.Port == nil {
 			d.warnf("%s names no port number, so whatever it serves on the nodes is not in the matrix", object)
 			continue
 		}
-		if key, valid := d.newKey(object, ptr.Deref(port.Protocol, corev1.ProtocolTCP), *port.Port); valid {
-			key.reason = matrix.Reason{
-				Owner: matrix.Owner{Namespace: slice.Namespace, Service: service}, Evidence: matrix.FromEndpointSlice,
-				Path: matrix.PathHost, Optional: labelled && !strings.EqualFold(label, "false"), Detail: detail,
+		if key, valid := d.newKey(object, ptr.Deref(p.Protocol, corev1.ProtocolTCP), *p.Port); valid {
+			key.party, key.reason = party, matrix.Reason{
+				Owner:    matrix.Owner{Namespace: slice.Namespace, Service: name, Operator: facts.addOn.operator},
+				Evidence: matrix.FromEndpointSlice, Path: matrix.PathHost, Sources: facts.endpointSources(),
+				Optional: labelled && !strings.EqualFold(label, "false"), Detail: "endpoint of " + party,
 			}
 			keys = append(keys, key)
 		}

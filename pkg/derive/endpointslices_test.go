@@ -57,9 +57,9 @@ func TestAnEndpointsOwnerIsNeverBorrowed(t *testing.T) {
 		slice *discoveryv1.EndpointSlice
 		want  string
 	}{
-		"a declared port":   {slice("s", 9000, target("Pod", "app-w1")), "{ns s app app}"},
-		"an undeclared one": {slice("s", 8000, target("Pod", "app-w1")), "{ns s app }"},
-		"a node's address":  {slice("s", 8000, address(workerIP)), "{ns s  }"},
+		"a declared port":   {slice("s", 9000, target("Pod", "app-w1")), "{ns s app app }"},
+		"an undeclared one": {slice("s", 8000, target("Pod", "app-w1")), "{ns s app  }"},
+		"a node's address":  {slice("s", 8000, address(workerIP)), "{ns s   }"},
 	} {
 		if got := fmt.Sprint(declared(onUsualNodes(t, pod("w1"), c.slice).Matrix)[0].Owner()); got != c.want {
 			t.Errorf("%s: got %s, want %s", name, got, c.want)

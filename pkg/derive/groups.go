@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	configv1 "github.com/openshift/api/config/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -56,6 +57,8 @@ func (r *Result) GroupOf(node string) string {
 type node struct {
 	*corev1.Node
 	group string
+	// pool is the group that it has without custom ones.
+	pool  string
 	roles []string
 	// imagined marks the stand-in for an empty pool's first node.
 	imagined bool
@@ -75,17 +78,23 @@ func (d *deriver) groupNodes(custom []CustomGroup) error {
 		}
 	}
 	d.nodeByName = map[string]*node{}
+	pools := d.poolSelectors()
 	for i := range d.snapshot.Nodes {
-		n := &node{Node: &d.snapshot.Nodes[i], roles: rolesOf(d.snapshot.Nodes[i].Labels)}
+		n := &node{Node: &d.snapshot.Nodes[i], roles: d.rolesOf(d.snapshot.Nodes[i].Labels)}
 		name, err := customGroupOf(n, custom)
 		if err != nil {
 			return err
 		}
-		n.group = cmp.Or(name, d.ownGroupOf(n))
+		n.pool = d.ownGroupOf(n, pools)
+		n.group = cmp.Or(name, n.pool)
 		d.nodes, d.nodeByName[n.Name] = append(d.nodes, n), n
 	}
 	d.imagineEmptyPools()
+	d.listGroups()
+	return nil
+}
 
+func (d *deriver) listGroups() {
 	groups := map[string]Group{}
 	for _, n := range d.nodes {
 		group := groups[n.group]
@@ -95,11 +104,14 @@ func (d *deriver) groupNodes(custom []CustomGroup) error {
 		}
 		groups[n.group] = group
 	}
+	d.groupsByRole = map[string][]string{}
 	for _, name := range slices.Sorted(maps.Keys(groups)) {
 		slices.Sort(groups[name].Nodes)
 		d.result.Groups = append(d.result.Groups, groups[name])
+		for _, role := range groups[name].Roles {
+			d.groupsByRole[role] = append(d.groupsByRole[role], name)
+		}
 	}
-	return nil
 }
 
 func customGroupOf(n *node, custom []CustomGroup) (name string, err error) {
@@ -115,42 +127,58 @@ func customGroupOf(n *node, custom []CustomGroup) (name string, err error) {
 	return name, nil
 }
 
-func (d *deriver) ownGroupOf(n *node) string {
+func (d *deriver) ownGroupOf(n *node, pools []CustomGroup) string {
 	var rendered string
 	if match := renderedConfig.FindStringSubmatch(n.Annotations[currentConfigKey]); match != nil {
 		rendered = match[1]
 	}
-	candidates := []string{rendered, foremost(d.poolsSelecting(n)), n.Labels[hostedNodePoolKey], foremost(n.roles)}
+	var selecting []string
+	for _, pool := range pools {
+		if pool.Selector.Matches(labels.Set(n.Labels)) {
+			selecting = append(selecting, pool.Name)
+		}
+	}
+	candidates := []string{rendered, foremost(selecting), n.Labels[hostedNodePoolKey], foremost(n.roles)}
 	for _, name := range candidates {
-		if name = strings.ToLower(name); groupName.MatchString(name) {
+		switch name = strings.ToLower(name); {
+		case name == "", name == master && d.hosted():
+		case groupName.MatchString(name):
 			return name
-		} else if name != "" {
+		default:
 			d.warnf("node %s: %q cannot be a group's name, and is passed over", n.Name, name)
 		}
 	}
 	return worker
 }
 
-func (d *deriver) poolsSelecting(n *node) []string {
-	var names []string
+// poolSelectors returns the pools that can select a node.
+func (d *deriver) poolSelectors() []CustomGroup {
+	var pools []CustomGroup
 	for _, pool := range d.snapshot.Pools {
 		selector, err := metav1.LabelSelectorAsSelector(pool.NodeSelector)
 		if err != nil {
 			d.warnf("MachineConfigPool %s selects no node: %v", pool.Name, err)
-		} else if !selector.Empty() && selector.Matches(labels.Set(n.Labels)) {
-			names = append(names, pool.Name)
+		} else if !selector.Empty() {
+			pools = append(pools, CustomGroup{pool.Name, selector})
 		}
 	}
-	return names
+	return pools
 }
 
-func rolesOf(nodeLabels map[string]string) []string {
+// hosted reports whether the control plane runs elsewhere, so that no node is a master, whatever its labels say.
+func (d *deriver) hosted() bool {
+	return d.snapshot.Profile.ControlPlane == string(configv1.ExternalTopologyMode)
+}
+
+func (d *deriver) rolesOf(nodeLabels map[string]string) []string {
 	var roles []string
 	for key := range nodeLabels {
-		if role, isRole := strings.CutPrefix(key, rolePrefix); role == "control-plane" {
-			roles = append(roles, master)
-		} else if isRole {
-			roles = append(roles, strings.ToLower(role))
+		role, isRole := strings.CutPrefix(key, rolePrefix)
+		if role = strings.ToLower(role); role == "control-plane" {
+			role = master
+		}
+		if isRole && (role != master || !d.hosted()) {
+			roles = append(roles, role)
 		}
 	}
 	if !slices.Contains(roles, master) {

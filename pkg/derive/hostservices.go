@@ -3,92 +3,150 @@ package derive
 import (
 	"math"
 	"slices"
+	"strings"
 
-	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/catalog"
-	"github.com/commatrix-tests/commatrix-tests/internal/cmdline"
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
+var ntp = port{matrix.UDP, matrix.Port(123)}
+
 // fromCatalog claims what the API cannot show.
 func (d *deriver) fromCatalog() {
-	profile := d.snapshot.Profile
-	if profile.Distribution == cluster.Kubernetes || profile.Distribution == cluster.MicroShift {
-		d.warnf("the catalog knows only the usual host services of this distribution (%s): check the nodes' sockets "+
-			"before applying rules", profile.Distribution)
-	}
-	if profile.NetworkType != "" && profile.NetworkType != "OVNKubernetes" {
-		d.warnf("the catalog may not know the tunnels of the network plugin %s: check the nodes' sockets before "+
-			"applying rules", profile.NetworkType)
-	}
+	d.warnOfTheUnknown()
 	// An empty pool's first node is the cluster's second, at least.
-	grown := profile
+	profile, grown := d.snapshot.Profile, d.snapshot.Profile
 	grown.Topology = cluster.MultiNode
 	for _, entry := range catalog.Get().Services {
-		if entry.When.Workload != "" {
-			if entry.When.HoldsOn(profile) {
+		if entry.When.NFSv3 && len(d.snapshot.NFSv3Volumes) == 0 {
+			continue
+		}
+		holds, holdsOnceGrown := entry.When.HoldsOn(profile), entry.When.HoldsOn(grown)
+		if len(entry.When.Workloads) > 0 {
+			if holds {
 				d.fromWorkloadEntry(entry)
 			}
 			continue
 		}
-		for _, n := range d.nodes {
-			holds := entry.When.HoldsOn(profile)
-			if n.imagined {
-				holds = entry.When.HoldsOn(grown)
-			}
-			if holds && entry.When.HoldsForRoles(n.roles) {
-				d.fromNodeEntry(entry, n)
-			}
-		}
+		d.fromNodeEntry(entry, func(n *node) bool {
+			return (holds && !n.imagined || holdsOnceGrown && n.imagined) && entry.When.HoldsForRoles(n.roles) &&
+				(!entry.When.TimeServer || d.servesTime(n))
+		})
 	}
 }
 
-func (d *deriver) fromNodeEntry(entry catalog.Entry, n *node) {
-	for _, key := range entryKeys(entry) {
-		if port := n.Status.DaemonEndpoints.KubeletEndpoint.Port; entry.KubeletPort && port > 0 && port <= math.MaxUint16 {
-			key.ports = matrix.Port(uint16(port))
+func (d *deriver) warnOfTheUnknown() {
+	const advice = "check the nodes' sockets before applying rules"
+	profile, known := d.snapshot.Profile, catalog.Get()
+	if profile.Distribution == cluster.Kubernetes {
+		d.warnf("the catalog knows only the usual host services of this distribution (%s): %s",
+			profile.Distribution, advice)
+	}
+	if profile.Platform != "" && !slices.Contains(known.Platforms, profile.Platform) {
+		d.warnf("the catalog does not know the platform %s, so the ports of its own cloud controller, storage driver "+
+			"or host services are listed only if a pod or a Service names them: %s", profile.Platform, advice)
+	}
+	if profile.ControlPlane != "" && !slices.Contains(known.ControlPlanes, profile.ControlPlane) {
+		d.warnf("the catalog does not know the control plane topology %s, so any host services of its own, such as "+
+			"those for fencing, are not listed: %s", profile.ControlPlane, advice)
+	}
+	if profile.NetworkType != "" && profile.NetworkType != "OVNKubernetes" {
+		d.warnf("the catalog may not know the tunnels of the network plugin %s: %s", profile.NetworkType, advice)
+	}
+	if volumes := d.snapshot.NFSv3Volumes; len(volumes) > 0 {
+		d.warnf("NFS version 3 is used by the PersistentVolumes %s. Its servers call back on random ports, so locks "+
+			"may hang under the rules: mount with version 4, or fix the ports of rpc.statd and lockd and add them as "+
+			"custom entries", firstFew(volumes))
+	}
+}
+
+func firstFew(names []string) string {
+	const few = 5
+	if names = sortedSet(slices.Clone(names)); len(names) > few {
+		return strings.Join(names[:few], ", ") + " and more"
+	}
+	return strings.Join(names, ", ")
+}
+
+// servesTime goes by the node's pool, even where a custom group has taken the node, and by its sockets.
+func (d *deriver) servesTime(n *node) bool {
+	configured := func(pool cluster.Pool) bool { return pool.ServesTime && pool.Name == n.pool }
+	return slices.ContainsFunc(d.snapshot.Pools, configured) || d.listens(n.Name, ntp, false)
+}
+
+func (d *deriver) fromNodeEntry(entry catalog.Entry, meant func(*node) bool) {
+	keys := d.entryKeys(entry, "")
+	for _, n := range d.nodes {
+		if !meant(n) {
+			continue
 		}
-		d.claim(key, n.Name, n.group)
-		if !entry.Unseen {
-			d.expect(key, n)
+		kubelet := n.Status.DaemonEndpoints.KubeletEndpoint.Port
+		for _, key := range keys {
+			if entry.KubeletPort && kubelet > 0 && kubelet <= math.MaxUint16 {
+				key.ports = matrix.Port(uint16(kubelet))
+			}
+			d.claim(key, nil, n)
+			if !entry.Unseen {
+				d.expect(key, n)
+			}
 		}
 	}
 }
 
 func (d *deriver) fromWorkloadEntry(entry catalog.Entry) {
-	for _, p := range d.pods {
-		if !p.Spec.HostNetwork || !entry.When.HoldsForWorkload(p.Namespace, p.workload) {
-			continue
+	served := sets.New[string]()
+	for _, w := range d.workloads {
+		if w.first.Spec.HostNetwork && entry.When.Workloads.Match(w.path) {
+			d.fromWorkload(entry, w)
+			served.Insert(w.nodes...)
 		}
-		var server corev1.Container
-		if i := slices.IndexFunc(p.containers, func(c corev1.Container) bool { return c.Name == entry.Name }); i >= 0 {
-			server = p.containers[i]
+	}
+	// No pod says that it runs on these nodes, so they need not have its socket.
+	entry.Unseen = true
+	d.fromNodeEntry(entry, func(n *node) bool {
+		if n.imagined && entry.EveryPool {
+			return served.Len() > 0
 		}
-		moved, err := matrix.ParsePortRange(cmdline.Parse(server.Command, server.Args).Value(entry.PortFlag))
-		for _, key := range entryKeys(entry) {
-			if entry.PortFlag != "" && err == nil {
-				key.ports = moved
-			}
-			key.reason.Owner = p.owner(server.Name)
-			key.reason.Owner.Service = entry.Name
-			key.unreachable = d.whyUnreachable(p, server.Name, key)
-			d.claim(key, p.Spec.NodeName, d.groupsOf(p)...)
-			if !entry.Unseen {
-				d.expect(key, d.nodeByName[p.Spec.NodeName])
-			}
+		hasRole := func(role string) bool { return slices.Contains(n.roles, role) }
+		return slices.ContainsFunc(entry.AlsoOn, hasRole) && (n.imagined || !served.Has(n.Name))
+	})
+}
+
+func (d *deriver) fromWorkload(entry catalog.Entry, w *workload) {
+	var server, moved string
+	if i := slices.IndexFunc(w.containers, func(c container) bool { return c.Name == entry.Name }); i >= 0 {
+		if server = entry.Name; entry.PortFlag != "" {
+			moved = w.containers[i].flags().Value(entry.PortFlag)
+		}
+	}
+	for _, key := range d.entryKeys(entry, ", for "+w.title) {
+		if ports, err := matrix.ParsePortRange(moved); err == nil {
+			key.ports = ports
+		}
+		w.own(&key, server)
+		key.closure = d.whyUnreachable(w, server, key.port)
+		running := d.place(key, w, w.nodes)
+		if !entry.Unseen {
+			d.expect(key, running...)
 		}
 	}
 }
 
-func entryKeys(entry catalog.Entry) []claimKey {
+func (d *deriver) entryKeys(entry catalog.Entry, forWhom string) []claimKey {
+	reason := matrix.Reason{
+		Owner: matrix.Owner{Service: entry.Name}, Evidence: matrix.FromCatalog, Path: matrix.PathHost,
+		Sources: d.catalogSources(entry.Sources), Optional: entry.Optional,
+		Detail: entry.Why + " (the catalog's entry " + entry.Name + forWhom + ")",
+	}
+	if entry.Translated {
+		reason.Path = matrix.PathNAT
+	}
 	var keys []claimKey
-	for _, ports := range entry.Ports {
-		keys = append(keys, claimKey{protocol: ports.Protocol, ports: ports.Ports, reason: matrix.Reason{
-			Owner: matrix.Owner{Service: entry.Name}, Evidence: matrix.FromCatalog, Path: matrix.PathHost,
-			Optional: entry.Optional, Detail: entry.Why,
-		}})
+	for _, p := range entry.Ports {
+		keys = append(keys, claimKey{port: port{p.Protocol, p.Ports}, reason: reason, party: "host service " + entry.Name})
 	}
 	return keys
 }

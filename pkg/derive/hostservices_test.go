@@ -6,13 +6,16 @@ import (
 
 	operatorv1 "github.com/openshift/api/operator/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/labels"
 
+	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-// kubeadm133 is a control plane that declares no ports.
-func kubeadm133(nodeName string) objects {
+// kubeadm133 is a control plane on the node m that declares no ports.
+func kubeadm133() objects {
+	const nodeName = "m"
 	marked := func(p *corev1.Pod) { p.Annotations = map[string]string{"kubeadm.kubernetes.io/etcd.urls": "x"} }
 	return objects{
 		static(nodeName, "kube-system", "etcd", marked, runs(
@@ -27,8 +30,8 @@ func kubeadm133(nodeName string) objects {
 }
 
 // kubeadm134 also declares the ports of its probes.
-func kubeadm134(nodeName string) objects {
-	all := kubeadm133(nodeName)
+func kubeadm134() objects {
+	all := kubeadm133()
 	for i, port := range []int32{2381, 6443, 10257, 10259} {
 		with(all[i].(*corev1.Pod), declares(tcp(port)))
 	}
@@ -41,8 +44,8 @@ func TestKubeadm(t *testing.T) {
 		controlPlane objects
 		leftOut      string
 	}{
-		"1.33": {kubeadm133("m"), "master:tcp/10257 master:tcp/10259"},
-		"1.34": {kubeadm134("m"), "master:tcp/2381 master:tcp/10257 master:tcp/10259"},
+		"1.33": {kubeadm133(), "master:tcp/10257 master:tcp/10259"},
+		"1.34": {kubeadm134(), "master:tcp/2381 master:tcp/10257 master:tcp/10259"},
 	} {
 		t.Run(release, func(t *testing.T) {
 			result := derived(t, derive.Options{}, append(c.controlPlane, node("m", "control-plane"), node("w"),
@@ -98,7 +101,21 @@ func TestCatalogConditions(t *testing.T) {
 		"IPsec":               {objects{m(), &ipsec}, "esp udp/500 udp/4500", ""},
 		"keepalived":          {infra("4.20", "keepalived"), "vrrp", "tcp/9445"},
 		"haproxy in 4.18":     {infra("4.18.9", "haproxy"), "tcp/9444 tcp/9445", "tcp/9454 vrrp"},
-		"haproxy in 4.19":     {infra("4.19.0", "haproxy"), "tcp/9454", ""},
+		"etcd in 4.22":        {openShift("4.22.1", "", m()), "tcp/2379 tcp/2380 tcp/9978 tcp/22623", "tcp/2381"},
+		"etcd in 5.0":         {openShift("5.0.0", "", m()), "tcp/2381", ""},
+		"no platform's DNS":   {onPlatform("None", "", m()), "tcp/53 udp/53", "vrrp igmp"},
+		"a cloud's DNS":       {onPlatform("AWS", "", m()), "", "tcp/53 udp/53 udp/67 udp/123 tcp/2224"},
+		"MicroShift": {
+			objects{m(labelled(corev1.LabelInstanceTypeStable, "rhde"))},
+			"tcp/22 tcp/80 tcp/443 tcp/2112 tcp/2379-2381 tcp/6443 tcp/8445 tcp/10250 tcp/10257 tcp/10259 udp/5353 igmp",
+			"tcp/111 tcp/9107 tcp/10256 udp/6081",
+		},
+		"Ceph's monitor":       {system("rook-ceph-mon-a"), "tcp/3300 tcp/6789", "tcp/6800"},
+		"Ceph's storage":       {system("rook-ceph-osd-12"), "tcp/6800-7300", "tcp/3300"},
+		"Ceph's disk preparer": {system("rook-ceph-osd-prepare-m"), "", "tcp/6800"},
+		"Ceph on pod network":  {system("rook-ceph-mgr-a", onPodNetwork, published), "", "tcp/6800"},
+		"PTP":                  {system("linuxptp-daemon"), "udp/319 udp/320 igmp", "tcp/319"},
+		"haproxy in 4.19":      {infra("4.19.0", "haproxy"), "tcp/9454", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := derived(t, derive.Options{}, c.objects...).Matrix
@@ -132,11 +149,61 @@ func TestOnlyWhatSSMustShowIsAHostService(t *testing.T) {
 func TestTheCatalogSaysWhatItDoesNotKnow(t *testing.T) {
 	for want, all := range map[string]objects{
 		"distribution (kubernetes)": {node("n")},
-		"distribution (microshift)": {with(node("n"), labelled(corev1.LabelInstanceTypeStable, "rhde"))},
+		"platform vsphere":          onPlatform("VSphere", "HighlyAvailable", node("n")),
+		"topology Quintuple":        onPlatform("AWS", "Quintuple", node("n")),
 		"network plugin Cilium":     openShift("4.20", "Cilium", node("n")),
 	} {
-		if got := derived(t, derive.Options{}, all...).Warnings; len(got) != 1 || !strings.Contains(got[0], want) {
+		result := derived(t, derive.Options{}, all...)
+		if got := result.Warnings; len(got) != 1 || !strings.Contains(got[0], want) {
 			t.Errorf("got %q, want %q", got, want)
 		}
+		wantOpen(t, result.Matrix, "worker", true, "tcp/10250")
 	}
+}
+
+func TestProvisioningAndBFDNeedTheirSettings(t *testing.T) {
+	all := onPlatform("BareMetal", "", node("m", "master"), node("w"), static("w", "openshift-frr-k8s", "frr-k8s"))
+	for _, on := range []bool{false, true} {
+		got := derivedWith(t, derive.Options{}, all, func(s *cluster.Snapshot) {
+			s.Profile.ManagedProvisioning, s.Profile.BFD = on, on
+		}).Matrix
+		wantOpen(t, got, "master", on, "udp/67", "udp/69", "udp/547")
+		wantOpen(t, got, "worker", on, "udp/3784", "udp/3785", "udp/4784")
+		wantOpen(t, got, "master", false, "udp/3784")
+		wantOpen(t, got, "worker", false, "udp/67", "tcp/3784")
+	}
+}
+
+func TestWhereChronydIsAServer(t *testing.T) {
+	ntp := func(loopback bool) map[string][]derive.Listener {
+		return map[string][]derive.Listener{"w": {{Protocol: matrix.UDP, Port: 123, Loopback: loopback}}}
+	}
+	taken := []derive.CustomGroup{customGroup("dmz", labels.Set{corev1.LabelHostname: "m"})}
+	for name, c := range map[string]struct {
+		opts       derive.Options
+		pool, want string
+	}{
+		"nowhere":                    {},
+		"a pool":                     {pool: "master", want: "master:udp/123"},
+		"an empty pool":              {pool: "spare", want: "spare:udp/123"},
+		"a pool's node, taken apart": {derive.Options{CustomGroups: taken}, "master", "dmz:udp/123 master:udp/123"},
+		"a socket":                   {derive.Options{Listeners: ntp(false)}, "", "worker:udp/123"},
+		"a socket on loopback":       {opts: derive.Options{Listeners: ntp(true)}},
+	} {
+		all := openShift("4.20", "", node("m", "master"), node("w", "worker"), pool("master"), pool("spare"))
+		result := derivedWith(t, c.opts, all, func(s *cluster.Snapshot) {
+			for i := range s.Pools {
+				s.Pools[i].ServesTime = s.Pools[i].Name == c.pool
+			}
+		})
+		wantRows(t, name, flowsOn(result.Matrix.Union(result.Standby), "udp/123"), c.want)
+	}
+}
+
+func TestNFSv3GivesAWarningAndAdmitsItsServers(t *testing.T) {
+	result := derivedWith(t, derive.Options{}, openShift("4.20", "", node("w")), func(s *cluster.Snapshot) {
+		s.NFSv3Volumes = strings.Fields("g f e d c b a")
+	})
+	wantWarning(t, result, "NFS version 3 is used by the PersistentVolumes a, b, c, d, e and more")
+	wantSources(t, result, "worker", "udp/111", "any")
 }

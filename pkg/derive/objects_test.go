@@ -84,6 +84,15 @@ func openShift(release, networkType string, more ...runtime.Object) objects {
 	}, more...)
 }
 
+// onPlatform is OpenShift 4.20 with this platform and control plane topology.
+func onPlatform(platform configv1.PlatformType, topology configv1.TopologyMode, more ...runtime.Object) objects {
+	all := openShift("4.20.1", "OVNKubernetes", more...)
+	all[0] = &configv1.Infrastructure{Status: configv1.InfrastructureStatus{
+		PlatformStatus: &configv1.PlatformStatus{Type: platform}, ControlPlaneTopology: topology,
+	}}
+	return all
+}
+
 type podEdit = func(*corev1.Pod)
 
 // pod returns the bare host-network pod ns/app-<node>, whose one container, app, declares TCP 9000.

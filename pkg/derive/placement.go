@@ -1,11 +1,11 @@
 package derive
 
 import (
-	"slices"
 	"strings"
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 )
@@ -16,61 +16,72 @@ type placementKey struct {
 	candidates  int
 }
 
-// groupsOf returns the groups in which a pod's ports count: always where it runs and, for a pod that can move,
-// wherever it could be scheduled, so that a reschedule breaks nothing.
-func (d *deriver) groupsOf(p *pod) []string {
-	var groups []string
-	if n := d.nodeByName[p.Spec.NodeName]; n != nil {
-		groups = append(groups, n.group)
+// place claims a port for some replicas of a workload: always where they run and, if they can move, wherever they
+// could be scheduled, so that a reschedule breaks nothing. It returns the known nodes among theirs.
+func (d *deriver) place(key claimKey, w *workload, nodeNames []string) []*node {
+	running := make([]*node, 0, len(nodeNames))
+	for _, name := range nodeNames {
+		if n := d.nodeByName[name]; n != nil {
+			running = append(running, n)
+		} else if name != "" {
+			d.warnf("%s runs on %s, which is not a known node, so its ports may be missing from that node's group",
+				w.title, name)
+		}
 	}
-	switch {
-	case p.Spec.NodeName == "", p.kind != daemonSet && p.kind != staticPod && p.kind != barePod:
-		groups = append(groups, d.schedulable(p, p.Pod, d.nodes)...)
-	case p.kind == daemonSet && len(d.imaginedNodes()) > 0:
-		groups = append(groups, d.schedulable(p, unpinned(p.Pod), d.imaginedNodes())...)
+	groups := d.reachOf(w)
+	if len(groups) == 0 && w.first.Spec.NodeName == "" {
+		d.warnf("%s runs on no node and fits none, so its ports are in no group", w.title)
 	}
-	switch {
-	case p.Spec.NodeName != "" && d.nodeByName[p.Spec.NodeName] == nil:
-		d.warnf("%s runs on %s, which is not a known node, so its ports may be missing from that node's group",
-			p, p.Spec.NodeName)
-	case len(groups) == 0:
-		d.warnf("%s runs on no node and fits none, so its ports are in no group", p)
-	}
-	return groups
+	d.claim(key, groups, running...)
+	return running
 }
 
-// schedulable returns the groups of the candidates that the pod fits. Replicas ask the same question, so the answer
-// is kept under the constraints themselves: pods of one owner can differ, for instance during a rollout.
-func (d *deriver) schedulable(p *pod, constraints *corev1.Pod, candidates []*node) []string {
+// reachOf returns the groups to which a workload's pods could be scheduled.
+func (d *deriver) reachOf(w *workload) []string {
+	if w.reach == nil {
+		var groups []string
+		switch {
+		case w.first.Spec.NodeName == "", w.kind != daemonSet && w.kind != staticPod && w.kind != barePod:
+			groups = d.schedulable(w, w.first, d.nodes)
+		case w.kind == daemonSet && len(d.imaginedNodes()) > 0:
+			groups = d.schedulable(w, unpinned(w.first), d.imaginedNodes())
+		}
+		w.reach = &groups
+	}
+	return *w.reach
+}
+
+// schedulable returns the groups of the candidates that the pod fits. Many workloads ask the same question, so the
+// answer is kept under the constraints themselves.
+func (d *deriver) schedulable(w *workload, constraints *corev1.Pod, candidates []*node) []string {
 	spec := corev1.PodSpec{
 		NodeSelector: constraints.Spec.NodeSelector, Affinity: constraints.Spec.Affinity,
 		Tolerations: constraints.Spec.Tolerations,
 	}
-	encoded, err := spec.Marshal()
-	key := placementKey{string(encoded), len(candidates)}
-	if groups, known := d.placed[key]; known && err == nil {
+	key := placementKey{string(encode(nil, &spec)), len(candidates)}
+	if groups, known := d.placed[key]; known {
 		return groups
 	}
 
-	var groups []string
+	fitting := sets.New[string]()
 	required := nodeaffinity.GetRequiredNodeAffinity(constraints)
 	for _, n := range candidates {
-		if slices.Contains(groups, n.group) {
+		if fitting.Has(n.group) {
 			continue
 		}
 		fits, err := required.Match(n.Node)
 		if err != nil {
-			d.warnf("%s has a node affinity that cannot be read, so it is taken to fit any node: %v", p, err)
+			d.warnf("%s has a node affinity that cannot be read, so it is taken to fit any node: %v", w.title, err)
 			fits = true
 		}
 		_, repelled := scheduling.FindMatchingUntoleratedTaint(
 			logr.Discard(), n.Spec.Taints, spec.Tolerations, lasting, true)
 		if fits && !repelled {
-			groups = append(groups, n.group)
+			fitting.Insert(n.group)
 		}
 	}
-	d.placed[key] = groups
-	return groups
+	d.placed[key] = sets.List(fitting)
+	return d.placed[key]
 }
 
 // lasting picks the taints that keep pods away for good, not while a node starts, is drained or is unwell.

@@ -1,10 +1,20 @@
 package derive
 
 import (
+	"strings"
+
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
+
+// service is what a Service says about all its ports, wherever they are served.
+type service struct {
+	// stated is the sources of its annotation, and ranges those of its load balancer.
+	stated, ranges matrix.Sources
+	addOn          addOn
+}
 
 // fromServices claims node ports and health-check node ports on every group, and the range that they come from.
 func (d *deriver) fromServices() {
@@ -12,32 +22,64 @@ func (d *deriver) fromServices() {
 	for _, group := range d.result.Groups {
 		groups = append(groups, group.Name)
 	}
-	for _, service := range d.snapshot.Services {
-		object := "Service " + service.Namespace + "/" + service.Name
-		claim := func(protocol corev1.Protocol, port int32, path matrix.Path, what string) {
-			if port == 0 {
-				return
-			}
-			if key, valid := d.newKey(object, protocol, port); valid {
-				key.reason = matrix.Reason{
-					Owner:    matrix.Owner{Namespace: service.Namespace, Service: service.Name},
-					Evidence: matrix.FromService, Path: path, Detail: what + " of " + object,
-				}
-				d.claim(key, "", groups...)
-			}
-		}
-		for _, port := range service.Spec.Ports {
-			claim(port.Protocol, port.NodePort, matrix.PathNAT, "node port")
-		}
-		claim(corev1.ProtocolTCP, service.Spec.HealthCheckNodePort, matrix.PathHost, "health-check node port")
+	for i := range d.snapshot.Services {
+		d.fromService(&d.snapshot.Services[i], groups)
 	}
-
 	if ports := d.snapshot.Profile.NodePorts; ports.Min > 0 {
 		for _, protocol := range []matrix.Protocol{matrix.TCP, matrix.UDP} {
-			d.claim(claimKey{protocol: protocol, ports: ports, reason: matrix.Reason{
+			d.claim(claimKey{port: port{protocol, ports}, party: "the node-port range", reason: matrix.Reason{
 				Owner: matrix.Owner{Service: "node ports"}, Evidence: matrix.FromService, Path: matrix.PathNAT,
 				Optional: true, Detail: "the range from which Services take their node ports",
-			}}, "", matrix.EveryGroup)
+			}}, []string{matrix.EveryGroup})
 		}
 	}
+}
+
+func (d *deriver) fromService(s *corev1.Service, groups []string) {
+	object := "Service " + s.Namespace + "/" + s.Name
+	facts := service{d.annotated(object, &s.ObjectMeta), d.sourceRanges(object, s), d.addOnOf(&s.ObjectMeta, s.Name)}
+	d.services[types.NamespacedName{Namespace: s.Namespace, Name: s.Name}] = facts
+
+	claim := func(protocol corev1.Protocol, number int32, what string, path matrix.Path, sources matrix.Sources) {
+		if key, valid := d.newKey(object, protocol, number); valid {
+			key.reason = matrix.Reason{
+				Owner: matrix.Owner{Namespace: s.Namespace, Service: s.Name}, Evidence: matrix.FromService, Path: path,
+				Sources: sources, Detail: what + " of " + object,
+			}
+			facts.addOn.mark(&key.reason)
+			d.claim(key, groups)
+		}
+	}
+	for _, p := range s.Spec.Ports {
+		if p.NodePort != 0 {
+			claim(p.Protocol, p.NodePort, "node port", matrix.PathNAT, facts.stated.Union(facts.ranges))
+		}
+	}
+	// Whoever may use the Service, it is the load balancer that checks its health.
+	if number := s.Spec.HealthCheckNodePort; number != 0 {
+		probers := sourcesOf(d.loadBalancers(matrix.SourceAny)...)
+		claim(corev1.ProtocolTCP, number, "health-check node port", matrix.PathHost, facts.stated.Union(probers))
+	}
+}
+
+// sourceRanges returns a Service's loadBalancerSourceRanges, and with them the platform's load balancers, which may
+// connect and probe from addresses of their own.
+func (d *deriver) sourceRanges(object string, s *corev1.Service) matrix.Sources {
+	ranges, err := matrix.ParseSources(strings.Join(s.Spec.LoadBalancerSourceRanges, ","))
+	if err != nil {
+		d.warnf("the loadBalancerSourceRanges of %s state nothing: %v", object, err)
+	}
+	if ranges == unstated {
+		return unstated
+	}
+	return ranges.Union(sourcesOf(d.loadBalancers()...))
+}
+
+// endpointSources returns the sources of the ports on which the Service's endpoints listen.
+func (s service) endpointSources() matrix.Sources {
+	if s.ranges == unstated {
+		return s.stated
+	}
+	// The ranges hold at the load balancer alone: the cluster still reaches the endpoints by the cluster IP.
+	return s.stated.Union(s.ranges).Union(fromCluster)
 }

@@ -3,65 +3,38 @@ package derive_test
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
-	configv1 "github.com/openshift/api/config/v1"
-	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
-	operatorv1 "github.com/openshift/api/operator/v1"
-	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/serializer"
-
 	"github.com/commatrix-tests/commatrix-tests/internal/prereq"
+	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
 )
 
-// load decodes files of objects or lists, and passes over the kinds that a snapshot does not hold.
-func load(t *testing.T, patterns ...string) objects {
+func load(t *testing.T, path ...string) *derive.Result {
 	t.Helper()
-	scheme := runtime.NewScheme()
-	if err := errors.Join(corev1.AddToScheme(scheme), discoveryv1.AddToScheme(scheme),
-		configv1.Install(scheme), operatorv1.Install(scheme), mcfgv1.Install(scheme)); err != nil {
+	snapshot, err := cluster.Load(t.Context(), prereq.Shared(t, path...))
+	if err != nil {
 		t.Fatal(err)
 	}
-	decoder := serializer.NewCodecFactory(scheme).UniversalDeserializer()
+	return mustDerive(t, snapshot, derive.Options{})
+}
 
-	var (
-		all    objects
-		decode func(data []byte)
-	)
-	decode = func(data []byte) {
-		object, _, err := decoder.Decode(data, nil, nil)
-		switch list, untyped := object.(*corev1.List); {
-		case runtime.IsNotRegisteredError(err):
-		case err != nil:
-			t.Fatal(err)
-		case untyped:
-			for _, item := range list.Items {
-				decode(item.Raw)
-			}
-		default:
-			all = append(all, object)
-		}
+// mustGather is derived once, by the first test that gets that far.
+var mustGather *derive.Result
+
+func gcpCluster(t *testing.T) *derive.Result {
+	t.Helper()
+	if mustGather == nil {
+		mustGather = load(t, "data", "clusters", "gcp-4.18-ha")
 	}
-	for _, pattern := range patterns {
-		paths, err := filepath.Glob(pattern)
-		if err != nil || len(paths) == 0 {
-			t.Fatalf("%s matches no file: %v", pattern, err)
-		}
-		for _, path := range paths {
-			decode(readFile(t, path))
-		}
-	}
-	return all
+	return mustGather
 }
 
 func readFile(t *testing.T, path string) []byte {
@@ -100,7 +73,7 @@ func TestSharedCases(t *testing.T) {
 			}
 			t.Log(expect.Claim)
 
-			got := derived(t, derive.Options{}, load(t, filepath.Join(root, folder.Name(), "cluster.json"))...).Matrix
+			got := load(t, "cases", folder.Name(), "cluster.json").Matrix
 			for _, row := range expect.Open {
 				wantOpen(t, got, row.NodeGroup, true, row.String())
 				owned := func(f matrix.Flow) bool {
@@ -118,14 +91,7 @@ func TestSharedCases(t *testing.T) {
 }
 
 func TestARealOpenShiftCluster(t *testing.T) {
-	dump := prereq.Shared(t, "data", "clusters", "gcp-4.18-ha")
-	scoped := dump + "/cluster-scoped-resources/"
-	result := derived(t, derive.Options{}, load(t,
-		scoped+"core/nodes/*.yaml", scoped+"machineconfiguration.openshift.io/machineconfigpools/*.yaml",
-		scoped+"config.openshift.io/infrastructures.yaml", scoped+"config.openshift.io/clusterversions.yaml",
-		scoped+"config.openshift.io/networks.yaml", dump+"/namespaces/*/discovery.k8s.io/endpointslices.yaml",
-		dump+"/namespaces/*/core/pods.yaml", dump+"/namespaces/*/core/services.yaml")...)
-
+	result := gcpCluster(t)
 	published := func(name string) matrix.Matrix {
 		path := prereq.Shared(t, "data", "documented", "commatrix-4.18", "raw", name)
 		m, err := matrixfile.ReadFile(path, matrixfile.ReadOptions{})
@@ -139,9 +105,60 @@ func TestARealOpenShiftCluster(t *testing.T) {
 	wantRows(t, "published for AWS and bare metal, and not found", onBoth.Without(result.Matrix).Flows(),
 		"master:tcp/8080 worker:tcp/80 worker:tcp/443") // which this cluster does not have
 
-	for _, group := range []string{"master", "worker"} {
-		wantOpen(t, result.Matrix, group, false,
-			"tcp/4194", "tcp/9257", "tcp/9259", "tcp/9260", "tcp/10255", "tcp/10258", "tcp/29105", "tcp/29108")
+	if found := onBoth.Without(onBoth.Without(result.Matrix)).Flows(); len(found) != 43 {
+		t.Errorf("found %d of the known rows, want 43", len(found))
 	}
+
+	const loopbackOrDead = "4180 4194 8797 9257 9259 9260 9443 9537 9977 10248 10255 10258 10443 10444 11443 " +
+		"29102 29103 29105 29108 29150 29151 29445 39300 39301"
+	for port := range strings.FieldsSeq(loopbackOrDead) {
+		wantRows(t, "loopback or dead", flowsOn(result.Matrix, "tcp/"+port), "")
+	}
+	wantOpen(t, result.Matrix, "master", true, "tcp/9202-9205", "tcp/10300-10301", "tcp/10303", "tcp/10357", "tcp/32633")
 	wantOpen(t, result.Matrix, "worker", false, "tcp/2379", "tcp/6443", "tcp/22623")
+
+	// The dump lacks some kinds and namespaces, and nothing else is amiss with this cluster.
+	for _, warning := range result.Warnings {
+		if !strings.HasPrefix(warning, "the cluster shows no") && !strings.HasPrefix(warning, "the dump") {
+			t.Errorf("a healthy cluster has the warning %q", warning)
+		}
+	}
+}
+
+func TestTheSourcesOfARealCluster(t *testing.T) {
+	result := gcpCluster(t)
+	for flow, want := range map[string]string{
+		"tcp/2379": "master", "tcp/2380": "master", "tcp/6443": "any", "tcp/10250": "cluster", "udp/6081": "cluster",
+		"tcp/111": "local", "tcp/8798": "local", "tcp/17697": "local", "tcp/22": "", "tcp/9979": "",
+	} {
+		wantSources(t, result, "master", flow, want)
+	}
+	for _, flow := range []string{"tcp/6080", "tcp/10256", "tcp/22624", "tcp/32633"} {
+		got := flowOf(t, result.Matrix, "master", flow).Sources().List()
+		for _, want := range []string{"cluster", "35.191.0.0/16", "130.211.0.0/22", "209.85.152.0/22", "209.85.204.0/22"} {
+			if !slices.Contains(got, want) {
+				t.Errorf("%s admits %v, and not %s", flow, got, want)
+			}
+		}
+	}
+}
+
+func TestASingleNodeDumpWithoutPods(t *testing.T) {
+	result := load(t, "data", "clusters", "nodes-only-sno")
+	wantGroups(t, result, "master:1 worker:0")
+	wantOpen(t, result.Matrix, "master", true, "tcp/2379-2380", "tcp/6443", "tcp/10250", "tcp/22623", "udp/53")
+	wantOpen(t, result.Matrix, "master", false, "udp/6081")
+	wantWarning(t, result, "Pod")
+}
+
+// wantGroups wants the groups with the number of their nodes, as in "master:3 worker:0".
+func wantGroups(t *testing.T, result *derive.Result, want string) {
+	t.Helper()
+	var got []string
+	for _, group := range result.Groups {
+		got = append(got, fmt.Sprint(group.Name, ":", len(group.Nodes)))
+	}
+	if strings.Join(got, " ") != want {
+		t.Errorf("got the groups %v, want %s", got, want)
+	}
 }

@@ -9,10 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
-
 	"github.com/commatrix-tests/commatrix-tests/internal/catalog"
-	"github.com/commatrix-tests/commatrix-tests/internal/cmdline"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
@@ -35,46 +32,66 @@ type binding struct {
 	elsewhere, doubtful bool
 }
 
-// whyUnreachable returns why a port of a host-network pod takes no traffic from outside its node, or "". Leaving out
-// a port that is needed is an outage, so any doubt, in any of the pod's containers, gives "" unless the catalog knows.
-func (d *deriver) whyUnreachable(p *pod, container string, key claimKey) string {
-	var why string
-	doubtful := false
-	for _, c := range p.containers {
-		b := bindingOf(c, key)
-		if b.elsewhere {
-			return ""
-		}
-		if doubtful = doubtful || b.doubtful; c.Name == container {
-			why = b.onLoopback
-		}
-	}
-	if why != "" && !doubtful {
-		return why
-	}
-	return d.knownUnreachable(key, func(c catalog.Condition) bool { return c.HoldsForWorkload(p.Namespace, p.workload) })
+// containerPort is a port of the named container, or of none.
+type containerPort struct {
+	container string
+	port
 }
 
-func (d *deriver) knownUnreachable(key claimKey, meant func(catalog.Condition) bool) string {
+// whyUnreachable returns why a port of a host-network pod takes no traffic from outside its node. Leaving out a port
+// that is needed is an outage, so any doubt, in any of the pod's containers, keeps it unless the catalog knows.
+func (d *deriver) whyUnreachable(w *workload, container string, p port) closure {
+	answer, known := w.unreachable[containerPort{container, p}]
+	if known {
+		return answer
+	}
+	answer = d.knownUnreachable(p, func(c catalog.Condition) bool { return c.Workloads.Match(w.path) })
+	switch b := w.bindingOf(container, p); {
+	case answer.looksWide:
+	case b.elsewhere:
+		answer = closure{}
+	case b.onLoopback != "" && !b.doubtful:
+		answer = closure{why: b.onLoopback}
+	}
+	if w.unreachable == nil {
+		w.unreachable = map[containerPort]closure{}
+	}
+	w.unreachable[containerPort{container, p}] = answer
+	return answer
+}
+
+func (d *deriver) knownUnreachable(p port, meant func(catalog.Condition) bool) closure {
 	for _, entry := range catalog.Get().Unreachable {
-		lists := func(p catalog.Ports) bool { return p.Protocol == key.protocol && p.Ports.Contains(key.ports) }
-		if slices.ContainsFunc(entry.Ports, lists) && entry.When.HoldsOn(d.snapshot.Profile) && meant(entry.When) {
-			return entry.Why
+		if entry.Lists(p.protocol, p.ports) && meant(entry.When) && entry.When.HoldsOn(d.snapshot.Profile) {
+			return closure{entry.Why, entry.LooksWide}
 		}
 	}
-	return ""
+	return closure{}
 }
 
-func bindingOf(c corev1.Container, key claimKey) binding {
+// bindingOf sums up the pod's containers. Only the named one can put the port on loopback.
+func (w *workload) bindingOf(container string, p port) binding {
+	var all binding
+	for _, c := range w.containers {
+		b := c.bindingOf(p)
+		all.elsewhere, all.doubtful = all.elsewhere || b.elsewhere, all.doubtful || b.doubtful
+		if c.Name == container {
+			all.onLoopback = b.onLoopback
+		}
+	}
+	return all
+}
+
+func (c container) bindingOf(p port) binding {
 	var b binding
 	for _, declared := range c.Ports {
-		if key.is(declared) && declared.HostIP != "" {
+		if p.is(declared) && declared.HostIP != "" {
 			b.bind(declared.HostIP, "its hostIP is "+declared.HostIP)
 		}
 	}
 	// A flag does not say which protocol it means, and one number may serve TCP on loopback and UDP widely.
-	if key.protocol == matrix.TCP {
-		b.readCommand(c, key.ports.String())
+	if p.protocol == matrix.TCP {
+		b.readCommand(c, p.ports.String())
 	}
 	return b
 }
@@ -87,8 +104,8 @@ func (b *binding) bind(host, why string) {
 	}
 }
 
-func (b *binding) readCommand(c corev1.Container, port string) {
-	flags := cmdline.Parse(c.Command, c.Args)
+func (b *binding) readCommand(c container, port string) {
+	flags := c.flags()
 	securePort := cmp.Or(flags.Value("secure-port"), strconv.Itoa(int(catalog.Get().SecurePorts[c.Name])))
 	unexplained := mentionsOffLoopback(slices.Concat(c.Command, c.Args), port)
 	if flags.Value("secure-port") == port && isLoopback(flags.Value("bind-address")) {
@@ -129,6 +146,9 @@ func mayBeAnyPort(flag, host, port, securePort string) bool {
 func mentionsOffLoopback(command []string, port string) int {
 	count := 0
 	for _, arg := range command {
+		if !strings.Contains(arg, port) {
+			continue
+		}
 		for _, match := range mention.FindAllStringSubmatch(arg, -1) {
 			if match[2] == port && !isLoopback(strings.Trim(match[1], "[]")) {
 				count++

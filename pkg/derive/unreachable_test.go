@@ -74,7 +74,8 @@ func TestWhatALoopbackFlagDoesNotClose(t *testing.T) {
 }
 
 func TestLeftOutSaysWhy(t *testing.T) {
-	const want = "declared by host-network pod ns/app; left out because it is started with --listen=[::1]:9000"
+	const want = "declared by host-network pod ns/app, in container app; " +
+		"left out because it is started with --listen=[::1]:9000"
 	flows := onUsualNodes(t, pod("w1", runs("--listen=[::1]:9000"))).LeftOut.Flows()
 	if len(flows) != 1 || flows[0].Reasons[0].Detail != want {
 		t.Errorf("got %#v", flows)

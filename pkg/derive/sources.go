@@ -1,0 +1,142 @@
+package derive
+
+import (
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/catalog"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+const sourcesKey = "commatrix.openshift.io/sources"
+
+var (
+	unstated    matrix.Sources
+	fromCluster = sourcesOf(matrix.SourceCluster)
+)
+
+// sourcesOf is for names that are known to parse: constants, groups, and the catalog's, which its tests read.
+func sourcesOf(names ...string) matrix.Sources {
+	sources, err := matrix.ParseSources(strings.Join(names, ","))
+	if err != nil {
+		return unstated // a group whose name reads as a mistyped address: nothing is stated, so nobody is shut out
+	}
+	return sources
+}
+
+func isGroupName(source string) bool {
+	return source != matrix.SourceAny && source != matrix.SourceCluster && source != matrix.SourceLocal &&
+		!strings.Contains(source, "/")
+}
+
+// annotated returns the sources that an object's annotation states.
+func (d *deriver) annotated(object string, meta *metav1.ObjectMeta) matrix.Sources {
+	text, has := meta.Annotations[sourcesKey]
+	if !has {
+		return unstated
+	}
+	sources, err := matrix.ParseSources(text)
+	if err != nil {
+		d.warnf("the annotation %s of %s states nothing: %v", sourcesKey, object, err)
+	}
+	return d.resolved(object, sources)
+}
+
+// resolved checks the groups among a user's sources. A name is read as in a custom entry's group, so it may be a role.
+func (d *deriver) resolved(object string, sources matrix.Sources) matrix.Sources {
+	var names []string
+	for _, source := range sources.List() {
+		if !isGroupName(source) {
+			names = append(names, source)
+		} else if groups := d.groupsMeantBy(source); len(groups) > 0 {
+			names = append(names, groups...)
+		} else {
+			d.warnf("%s has the source %q, which is no node group, and so admits nobody", object, source)
+			names = append(names, source)
+		}
+	}
+	return sourcesOf(names...)
+}
+
+// catalogSources resolves an entry's sources. A role stands for every group with a node of that role, so that etcd's
+// peers stay admitted when a custom group takes one of them.
+func (d *deriver) catalogSources(stated []string) matrix.Sources {
+	var names []string
+	for _, source := range stated {
+		switch {
+		case source == catalog.LoadBalancer:
+			names = append(names, d.loadBalancers(matrix.SourceAny)...)
+		case isGroupName(source):
+			names = append(names, d.groupsByRole[source]...)
+		default:
+			names = append(names, source)
+		}
+	}
+	return sourcesOf(names...)
+}
+
+// loadBalancers returns where the platform's load balancers connect from or, if that is not known, the fallback.
+func (d *deriver) loadBalancers(fallback ...string) []string {
+	if known, found := catalog.Get().LoadBalancers[d.snapshot.Profile.Platform]; found {
+		return known
+	}
+	return fallback
+}
+
+// knownClients returns the sources that the catalog has for a port that the API shows.
+func (d *deriver) knownClients(w *workload, p port) matrix.Sources {
+	var sources matrix.Sources
+	for _, entry := range catalog.Get().Clients {
+		if entry.Lists(p.protocol, p.ports) && d.is(w, entry.When) {
+			sources = sources.Union(d.catalogSources(entry.Sources))
+		}
+	}
+	return sources
+}
+
+// widenSharedPorts keeps one party's sources from shutting out the clients of another, on the same flow, that states
+// none: a flow's sources are only the union of those that are stated.
+func (d *deriver) widenSharedPorts(openings []opening) {
+	type portOfGroup struct {
+		port
+		group string
+	}
+	stating := map[portOfGroup]sets.Set[string]{}
+	stated := map[portOfGroup]matrix.Sources{}
+	// narrowed also knows of any one group's sources, which a flow of every group will meet.
+	narrowed := sets.New[port]()
+	for _, o := range openings {
+		if at := (portOfGroup{o.port, o.group}); o.reason.Sources != unstated {
+			if stating[at] == nil {
+				stating[at] = sets.New[string]()
+			}
+			stating[at].Insert(o.party)
+			stated[at] = stated[at].Union(o.reason.Sources)
+		}
+	}
+	for at, sources := range stated {
+		if !coversCluster(sources) {
+			narrowed.Insert(at.port)
+		}
+	}
+	for i, o := range openings {
+		own, every := portOfGroup{o.port, o.group}, portOfGroup{o.port, matrix.EveryGroup}
+		if !narrowed.Has(o.port) || stating[own].Has(o.party) {
+			continue
+		}
+		sources := stated[own].Union(stated[every])
+		if !coversCluster(sources) && (sources != unstated || o.group == matrix.EveryGroup) {
+			openings[i].reason.Sources = fromCluster
+			d.warnf("%s states no sources for %s, where another user of that port does, so %s is added to them",
+				o.party, o.flow(o.group), matrix.SourceCluster)
+		}
+	}
+}
+
+func coversCluster(sources matrix.Sources) bool {
+	list := sources.List()
+	return slices.Contains(list, matrix.SourceAny) || slices.Contains(list, matrix.SourceCluster)
+}
