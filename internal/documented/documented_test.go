@@ -1,19 +1,14 @@
 package documented_test
 
 import (
-	"encoding/csv"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
-	docsmatrices "github.com/commatrix-tests/commatrix-tests/docs-matrices"
 	"github.com/commatrix-tests/commatrix-tests/internal/documented"
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
-	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
 func write(t *testing.T, content string) string {
@@ -34,58 +29,11 @@ func source(t *testing.T, paths ...string) documented.Source {
 	return s
 }
 
-func embedded(t *testing.T) []string {
-	t.Helper()
-	names, err := fs.Glob(docsmatrices.Files, "*")
-	if err != nil || len(names) == 0 {
-		t.Fatalf("got %v, %v", names, err)
-	}
-	return names
-}
-
-func TestEveryEmbeddedDocumentIsFoundByItsProfile(t *testing.T) {
-	groups := map[string][]string{"mno": {"master", "worker"}, "sno": {"master"}}
-	for _, name := range embedded(t) {
-		t.Run(name, func(t *testing.T) {
-			distribution, topology, _ := strings.Cut(strings.TrimSuffix(name, ".csv"), "-")
-			doc, err := source(t).For(cluster.Profile{
-				Distribution: cluster.Distribution(distribution), Topology: cluster.Topology(topology), Release: "1.34.3",
-			})
-			if err != nil || doc.Name != "docs-matrices/"+name || !slices.Equal(doc.Matrix.Groups(), groups[topology]) {
-				t.Fatalf("got %s with the groups %v, %v", doc.Name, doc.Matrix.Groups(), err)
-			}
-			for _, group := range doc.Matrix.Groups() {
-				ports := doc.Matrix.Ports(group, matrix.TCP)
-				if !ports.Contains(matrix.Port(10250)) || ports.Contains(matrix.Port(6443)) != (group == "master") {
-					t.Errorf("%s has %v: want the kubelet, and the API server on masters alone", group, ports.Ranges())
-				}
-			}
-		})
-	}
-}
-
-func TestEveryEmbeddedRowStatesItsBasis(t *testing.T) {
-	for _, name := range embedded(t) {
-		content, err := docsmatrices.Files.ReadFile(name)
-		if err != nil {
-			t.Fatal(err)
-		}
-		rows, err := csv.NewReader(strings.NewReader(string(content))).ReadAll()
-		if err != nil || !slices.Contains(rows[0], "Basis") {
-			t.Fatalf("%s: got %v, want a Basis column", name, err)
-		}
-		for _, row := range rows[1:] {
-			if !slices.Contains([]string{"published", "derived", "inferred"}, row[slices.Index(rows[0], "Basis")]) {
-				t.Errorf("%s: %v has no known basis", name, row)
-			}
-		}
-	}
-}
-
 func TestAClusterWithoutADocumentIsToldTheFlag(t *testing.T) {
 	for _, profile := range []cluster.Profile{
 		{Distribution: cluster.Kubernetes, Topology: cluster.MultiNode},
 		{Distribution: cluster.OpenShift, Platform: "vsphere", Topology: cluster.MultiNode},
+		{Distribution: cluster.OpenShift, Topology: cluster.MultiNode},
 	} {
 		_, err := source(t).For(profile)
 		if err == nil || !strings.Contains(err.Error(), "--documented") || !strings.Contains(err.Error(), profile.String()) {
