@@ -67,7 +67,7 @@ func TestSourcesOfObjects(t *testing.T) {
 			served(balanced("1.2.3")), "tcp/31080", "", "loadBalancerSourceRanges of Service ns/s",
 		},
 		"another workload states none": {
-			objects{pod("w1", admits(net)), another("w2")}, "tcp/9000", net + ",cluster", "static pod ns/other states no sources",
+			objects{pod("w1", admits(net)), another("w2")}, "tcp/9000", net + ",cluster", "ns/other states no sources",
 		},
 		"one in another group": {objects{pod("w1", admits(net)), another("e")}, "tcp/9000", net, ""},
 		"one that is let in":   {objects{pod("w1", admits("any")), another("w2")}, "tcp/9000", "any", ""},
