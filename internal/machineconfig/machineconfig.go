@@ -7,6 +7,7 @@ import (
 	_ "embed"
 	"encoding/base64"
 	"fmt"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
@@ -53,8 +54,12 @@ func Butane(group, rules string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	inline := &yaml.Node{Kind: yaml.ScalarNode, Style: yaml.LiteralStyle, Value: rules}
+	if strings.TrimLeft(rules, " \t\n") != rules { // the library writes such a block in a way that it cannot read
+		inline.Style = yaml.DoubleQuotedStyle
+	}
 	return marshal(butane{
-		Variant: "openshift", Version: butaneVersion, Metadata: meta, Payload: payloadOf(contents{Inline: rules}),
+		Variant: "openshift", Version: butaneVersion, Metadata: meta, Payload: payloadOf(contents{Inline: inline}),
 	})
 }
 

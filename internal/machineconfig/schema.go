@@ -1,5 +1,7 @@
 package machineconfig
 
+import "go.yaml.in/yaml/v3"
+
 // These types hold the few fields that are written, which keeps the Ignition module out of the programs.
 // The tests validate the result with that module.
 
@@ -48,9 +50,9 @@ type file struct {
 
 // contents has Source and Compression in Ignition, and Inline in Butane.
 type contents struct {
-	Source      string  `yaml:"source,omitempty"`
-	Compression *string `yaml:"compression,omitempty"`
-	Inline      string  `yaml:"inline,omitempty"`
+	Source      string     `yaml:"source,omitempty"`
+	Compression *string    `yaml:"compression,omitempty"`
+	Inline      *yaml.Node `yaml:"inline,omitempty"`
 }
 
 type unit struct {

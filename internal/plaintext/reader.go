@@ -24,6 +24,9 @@ type reader struct {
 }
 
 func (r *reader) Read(p []byte) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
 	if r.decoded == nil {
 		r.decoded = decode(r.raw)
 	}
