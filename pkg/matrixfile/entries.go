@@ -115,6 +115,9 @@ func readEntry(entry *yaml.Node, inRanges bool, add func(record) error) error {
 	for _, m := range all {
 		c, known := columnOfKey(m.key.Value)
 		switch {
+		case !known && entry.Style == yaml.FlowStyle && isNull(m.value) && m.value.Value == "": // as in {port: 80,443}
+			return fmt.Errorf("line %d: %q has no key: a comma ends a value, so write an entry for each port",
+				m.key.Line, m.key.Value)
 		case !known:
 			unknown = append(unknown, m)
 			continue

@@ -16,7 +16,7 @@ const (
 	JSON     Format = "json"
 	YAML     Format = "yaml"
 	Markdown Format = "markdown"
-	AsciiDoc Format = "asciidoc"
+	AsciiDoc Format = "asciidoc" //nolint:revive // the language spells its name so
 )
 
 // ParseFormat reads a format's name in any letter case. It also takes "yml", "md" and "adoc".

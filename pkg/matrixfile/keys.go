@@ -3,11 +3,10 @@ package matrixfile
 import (
 	"slices"
 	"strings"
+	"unicode"
 )
 
 var (
-	keySpacers = strings.NewReplacer(" ", "", "_", "", "-", "")
-
 	// entryKeys are the keys of an entry besides the titles of columns.
 	entryKeys = map[string]column{
 		"minport": colMinPort, "maxport": colMaxPort, "description": colDescription,
@@ -21,7 +20,15 @@ var (
 	}
 )
 
-func normalKey(key string) string { return keySpacers.Replace(strings.ToLower(key)) }
+// normalKey also drops the no-break and zero-width spaces of text that was copied from a web page.
+func normalKey(key string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '_' || r == '-' || unicode.In(r, unicode.White_Space, unicode.Cf) {
+			return -1
+		}
+		return unicode.ToLower(r)
+	}, key)
+}
 
 func columnOfKey(key string) (column, bool) {
 	key = normalKey(key)

@@ -37,9 +37,9 @@ func writeMarkdown(w io.Writer, m matrix.Matrix, columns []column) error {
 	return err
 }
 
-func writeAsciiDoc(w io.Writer, m matrix.Matrix, columns []column) error {
+func writeAdoc(w io.Writer, m matrix.Matrix, columns []column) error {
 	var body strings.Builder
-	for _, row := range markupRows(m, columns, escapeAsciiDoc) {
+	for _, row := range markupRows(m, columns, escapeAdoc) {
 		fmt.Fprintf(&body, "| %s\n", strings.TrimSpace(row))
 	}
 	_, err := fmt.Fprintf(w, "[%%header%%autowidth,cols=\"%d*\"]\n%s\n%s%[2]s\n",
@@ -70,7 +70,7 @@ func escapeMarkdown(text string) string {
 	})
 }
 
-func escapeAsciiDoc(text string) string {
+func escapeAdoc(text string) string {
 	return asciiDocUnsafe.ReplaceAllStringFunc(text, characterReferences)
 }
 

@@ -65,7 +65,8 @@ func TestOrdinaryFilesReadLikeCleanOnes(t *testing.T) {
 
 func TestBadInputNamesPlaceAndCause(t *testing.T) {
 	for _, c := range [][2]string{
-		{"", "m.csv: no line names the columns"},
+		{" \n", "m.csv: the file is empty"},
+		{"```csv\n" + clean + "```\n", "inside a code fence"},
 		{rows, "m.csv: no line names the columns"},
 		{rows + header, "line 1: this row stands above the header"},
 		{"title\n" + clean + "Ingress,TCP,70000,,,,,master,false\n", `m.csv: line 6: port "70000"`},

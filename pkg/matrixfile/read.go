@@ -1,6 +1,7 @@
 package matrixfile
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -53,6 +54,12 @@ func readFlows(r io.Reader, name string, opts ReadOptions) ([]matrix.Flow, error
 	if err != nil {
 		return nil, err
 	}
+	switch start := strings.TrimSpace(text); {
+	case start == "":
+		return nil, errors.New("the file is empty")
+	case strings.HasPrefix(start, "```"):
+		return nil, errors.New("the text is inside a code fence: remove the lines with ```")
+	}
 	if opts.Format == "" {
 		opts.Format = detect(text)
 	}
@@ -88,7 +95,7 @@ func readFlows(r io.Reader, name string, opts ReadOptions) ([]matrix.Flow, error
 
 var (
 	// startsAsJSON leaves out YAML's {port: 22}, AsciiDoc's [%header], and a title such as "[Draft] Ports".
-	startsAsJSON = regexp.MustCompile(`^\s*[\[{][\s\[{]*(["/\]}]|$)`)
+	startsAsJSON = regexp.MustCompile(`^\s*(//.*\s*)*[\[{][\s\[{]*(["/\]}]|$)`)
 	yamlLine     = regexp.MustCompile(`^\s*(- |[\[{]|["']?\w[\w -]*["']?:(\s|$))`)
 )
 
@@ -102,8 +109,11 @@ func detect(text string) Format {
 	if l.separator == '|' && tableRule.MatchString(text) {
 		return Markdown
 	}
-	// A title can look like YAML, and a comment in YAML like a header. Rows under the header settle it.
-	if l.isMatrix() && slices.ContainsFunc(lines[l.headerLine:], l.isDataLine) {
+	// A title can look like YAML, and a line of YAML like a header. Then the rows under the header settle it.
+	doubtful := slices.ContainsFunc(lines[:l.headerLine], func(line string) bool {
+		return yamlLine.MatchString(line) || strings.HasPrefix(strings.TrimSpace(line), "#")
+	})
+	if l.isMatrix() && (!doubtful || slices.ContainsFunc(lines[l.headerLine:], l.isDataLine)) {
 		return CSV
 	}
 	if slices.ContainsFunc(lines[l.headerLine:], yamlLine.MatchString) {

@@ -134,6 +134,12 @@ func yamlSyntaxError(text string, err error) error {
 		}
 		line = fmt.Sprint(1 + strings.Count(text[:max(offset, 0)], "\n"))
 	}
+	switch {
+	case strings.Contains(text, "\u00a0"):
+		cause += "; the file has no-break spaces, which YAML does not take for spaces"
+	case strings.Contains(text, "\n\t"):
+		cause += "; indent with spaces, not tabs"
+	}
 	return fmt.Errorf("line %s: this is not valid YAML: %s", line, cause)
 }
 

@@ -37,7 +37,7 @@ func Write(w io.Writer, m matrix.Matrix, opts WriteOptions) error {
 	case Markdown:
 		return writeMarkdown(w, m, columns)
 	case AsciiDoc:
-		return writeAsciiDoc(w, m, columns)
+		return writeAdoc(w, m, columns)
 	}
 	rows := [][]string{titles(columns)}
 	for _, flow := range m.Flows() {

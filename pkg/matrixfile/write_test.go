@@ -21,7 +21,7 @@ var formats = []matrixfile.Format{
 var awkward = []string{
 	"no", "Y", "null", "~", "1e3", "0x10", "1_000", "12:30", "2026-01-02", "=", "<<", "a: b", "a #b", "- x", "*x", "=1+1",
 	"'=x", "a|b", `a\|b`, `a\`, "<b>", "&amp;", "[x](y)", "{x}", "a\nb", "_every group_", "|===", "--- | ---", "// x",
-	"Protocol,Port", "a\n---\nb", "a\n| - | - |\nb", "\"", "é\u2028\x7fé",
+	"Protocol,Port", "a\n---\nb", "a\n| - | - |\nb", "\"", "é\u2028\x7fé", "a\n[",
 }
 
 func write(t rapid.TB, m matrix.Matrix, format matrixfile.Format) string {
