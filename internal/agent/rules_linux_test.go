@@ -41,7 +41,7 @@ func rules(t *testing.T, listed, testPorts string) string {
 	t.Helper()
 	text, err := ruleset.Render(matrixOf(t, listed), "worker", ruleset.Options{})
 	must(t, err)
-	return rollout.ForRun(text, holder, matrixOf(t, testPorts))
+	return text + wire.Mark(holder) + rollout.TestPorts(matrixOf(t, testPorts))
 }
 
 // records returns what the host has recorded, as sorted lines of class, protocol number, port and source.

@@ -98,7 +98,8 @@ func (b *builder) snapshot() *Snapshot {
 	s := &b.kept
 	s.Nodes, s.Pods, s.Services = b.nodes.sorted(), b.pods.sorted(), b.services.sorted()
 	s.EndpointSlices, s.Pools, s.Operators = b.slices.sorted(), b.sortedPools(), b.operators()
-	s.Profile = b.profile()
+	s.Profile, s.Networks = b.profile(), b.networks()
+	s.Profile.ServiceBypass = b.serviceBypass(s.Profile)
 	s.NFSv3Volumes, s.Warnings = sortedSet(s.NFSv3Volumes), sortedSet(s.Warnings)
 	return new(*s) // a copy, so that the builder's own can be freed
 }

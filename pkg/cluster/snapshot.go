@@ -23,6 +23,8 @@ type Snapshot struct {
 	Operators []Operator
 	// NFSv3Volumes names the PersistentVolumes that are mounted with version 3 of NFS.
 	NFSv3Volumes []string
+	// Networks holds the address ranges that the cluster was configured with.
+	Networks Networks
 	// Missing names those of the kinds Pod, Service and EndpointSlice that a dump lacks. Each also has a warning.
 	Missing []string
 	// Warnings names whatever was strange or could not be read.

@@ -19,6 +19,7 @@ var keptAnnotations = []string{
 	corev1.AnnotationLoadBalancerSourceRangesKey,
 	"kubeadm.kubernetes.io/",
 	corev1.MirrorPodAnnotationKey,
+	"k8s.ovn.org/host-", "k8s.ovn.org/node-", ovnGateway, "cloud.network.openshift.io/egress-ipconfig",
 }
 
 func usesNodePorts(pod *corev1.Pod) bool {
@@ -48,7 +49,10 @@ func trimMeta(meta *metav1.ObjectMeta) metav1.ObjectMeta {
 func trimNode(node *corev1.Node) corev1.Node {
 	return corev1.Node{
 		ObjectMeta: trimMeta(&node.ObjectMeta),
-		Spec:       corev1.NodeSpec{ProviderID: node.Spec.ProviderID, Taints: node.Spec.Taints},
+		Spec: corev1.NodeSpec{
+			ProviderID: node.Spec.ProviderID, Taints: node.Spec.Taints,
+			PodCIDR: node.Spec.PodCIDR, PodCIDRs: node.Spec.PodCIDRs,
+		},
 		Status: corev1.NodeStatus{
 			Addresses: node.Status.Addresses, DaemonEndpoints: node.Status.DaemonEndpoints, NodeInfo: node.Status.NodeInfo,
 		},

@@ -44,6 +44,8 @@ type Result struct {
 	LeftOut matrix.Matrix
 	// Networks gives the addresses of the flows' sources.
 	Networks matrix.Networks
+	// NetworkWarnings names whatever may make Networks incomplete, which matters only where sources are enforced.
+	NetworkWarnings []string
 	// Warnings names whatever may make the matrix incomplete.
 	Warnings []string
 }
@@ -74,6 +76,7 @@ func Derive(snapshot *cluster.Snapshot, opts Options) (*Result, error) {
 	d.fromCatalog()
 	d.fromCustomEntries(opts.CustomEntries)
 	d.settle()
+	d.findNetworks()
 
 	slices.Sort(d.result.Warnings)
 	d.result.Warnings = slices.Compact(d.result.Warnings)

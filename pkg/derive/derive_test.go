@@ -1,11 +1,13 @@
 package derive_test
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	configv1 "github.com/openshift/api/config/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"pgregory.net/rapid"
@@ -136,7 +138,8 @@ func TestTheOrderOfObjectsDoesNotMatterAndTheyAreNotChanged(t *testing.T) {
 	want := derived(t, opts, all...)
 	rapid.Check(t, func(t *rapid.T) {
 		got := derived(t, opts, rapid.Permutation(all).Draw(t, "objects")...)
-		if diff := cmp.Diff(want, got, cmp.AllowUnexported(matrix.Matrix{})); diff != "" {
+		diff := cmp.Diff(want, got, cmp.AllowUnexported(matrix.Matrix{}), cmpopts.EquateComparable(netip.Prefix{}))
+		if diff != "" {
 			t.Fatal(diff)
 		}
 	})
