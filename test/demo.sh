@@ -30,4 +30,5 @@ trap 'exit 130' INT TERM HUP
 commatrix-lab setup
 commatrix-lab up --log-dir "$artifacts/lab"
 commatrix-tests run --suite conformance --strict --yes --artifact-dir "$artifacts" \
-	--kubeconfig "$(commatrix-lab kubeconfig)" --upgrade-command 'commatrix-lab upgrade'
+	--kubeconfig "$(commatrix-lab kubeconfig)" \
+	--reboot-command 'commatrix-lab reboot' --upgrade-command 'commatrix-lab upgrade'

@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
@@ -18,7 +19,13 @@ func TestMain(m *testing.M) {
 	SetDefaultEventuallyTimeout(3 * time.Minute)
 	SetDefaultEventuallyPollingInterval(200 * time.Millisecond)
 	program.Main(m)
+	if lastLine != "" {
+		fmt.Println(lastLine)
+	}
 }
+
+// lastLine is printed after all that the tests print.
+var lastLine string
 
 // cluster is a running lab.
 type cluster struct {
@@ -40,14 +47,20 @@ func up(t *testing.T, args ...string) *cluster {
 	return c
 }
 
-// subtests runs each case on the cluster, and sees that it leaves nothing of the suite behind.
-func (c *cluster) subtests(t *testing.T, cases ...subtest) {
+// subtests runs each case on the cluster, and sees that it leaves nothing of the suite behind. It returns how
+// many ran and passed.
+func (c *cluster) subtests(t *testing.T, cases ...subtest) (passed int) {
 	for _, test := range cases {
 		t.Run(test.name, func(t *testing.T) {
-			t.Cleanup(func() { c.expectClean(t) })
+			t.Cleanup(func() {
+				if c.expectClean(t); !t.Failed() {
+					passed++
+				}
+			})
 			test.run(t, c)
 		})
 	}
+	return passed
 }
 
 type subtest struct {
@@ -69,9 +82,15 @@ func (c *cluster) on(t *testing.T, node, script string) string {
 // listen starts a TCP server on a node, as a service of the host.
 func (c *cluster) listen(t *testing.T, node, unit, port string) {
 	t.Helper()
-	c.on(t, node, "systemd-run --collect --unit="+unit+" socat TCP-LISTEN:"+port+",fork,reuseaddr EXEC:true")
-	t.Cleanup(func() { c.on(t, node, "systemctl stop "+unit) })
+	c.daemon(t, node, unit, "socat TCP-LISTEN:"+port+",fork,reuseaddr EXEC:true")
 	c.awaitListener(t, node, port)
+}
+
+// daemon runs a command on a node until the test ends.
+func (c *cluster) daemon(t *testing.T, node, unit, command string) {
+	t.Helper()
+	c.on(t, node, "systemd-run --collect --unit="+unit+" "+command)
+	t.Cleanup(func() { c.on(t, node, "systemctl stop "+unit) })
 }
 
 func (c *cluster) awaitListener(t *testing.T, node, port string) {
@@ -79,10 +98,10 @@ func (c *cluster) awaitListener(t *testing.T, node, port string) {
 	NewWithT(t).Eventually(func() string { return c.on(t, node, "ss -Hltn sport "+port) }).ShouldNot(BeEmpty())
 }
 
-// connects reports whether the switch, which stands for the world outside, gets an answer from a TCP port.
-func (c *cluster) connects(t *testing.T, address string) bool {
+// connects reports whether a TCP port answers a node, or "outer", which stands for the world outside.
+func (c *cluster) connects(t *testing.T, from, address string) bool {
 	t.Helper()
-	return c.Run(t, "exec", "outer", "socat", "-u", "/dev/null", "TCP:"+address+",connect-timeout=2").Code == 0
+	return c.Run(t, "exec", from, "socat", "-u", "/dev/null", "TCP:"+address+",connect-timeout=2").Code == 0
 }
 
 // traces returns whatever the suite has on a node.

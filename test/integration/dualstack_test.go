@@ -21,12 +21,18 @@ func TestDualStackWithNftablesProxy(t *testing.T) {
 		subtest{"extra rules for tests reach their pool", extraRules},
 		subtest{"a dump gives the same bytes", sameOffline},
 		subtest{"the plugin opens what listens", hostOpenPorts},
+		subtest{"red for an e2e command that exits 0 with failures", e2eWithHiddenFailures},
+		subtest{"from audit to enforcement", fromAuditToEnforcement},
+		subtest{"sources are restricted", restrictedSources},
+		underFault("a killed rollout puts back what was there", clientKilled),
+		subtest{"green with least RBAC, restricted sources, the guard and reboots", strictest},
 	)
 }
 
 func greenOnDualStack(t *testing.T, c *cluster) {
 	g := NewWithT(t)
-	r := c.suite(t, "validation,firewall,e2e", "--strict", "--e2e-command", "kubectl get node w2 --output=name")
+	r := c.suite(t, "validation,firewall,e2e", "--strict", "--e2e-command",
+		"kubectl get node w2 --output=name && "+junit(`<testcase name="a"/>`))
 	r.expectGreen(t, 25)
 	g.Expect(read(t, r.dir, "e2e-command.log")).To(Equal("node/w2\n"))
 	for _, canary := range []string{tcpCanary, udpCanary} {
@@ -98,8 +104,8 @@ func droppedConnection(t *testing.T, c *cluster) {
 	c.listen(t, "w1", "backup", "7006")
 	c.listen(t, "w1", "fixture", "7007")
 	knock := "commatrix-lab exec w2 socat -u /dev/null TCP:10.200.0.11:"
-	r := c.suite(t, "e2e", "--test-ports", "tcp/7007", "--e2e-command",
-		"! "+knock+"7006,connect-timeout=1 && ! "+knock+"7008,connect-timeout=1 && "+knock+"7007")
+	r := c.suite(t, "e2e", "--test-ports", "tcp/7007", "--e2e-command", junit(`<testcase name="a"/>`)+
+		"; ! "+knock+"7006,connect-timeout=1 && ! "+knock+"7008,connect-timeout=1 && "+knock+"7007")
 	r.expectRed(t, reasons{noDrops: {
 		"node w1 dropped new connections", "from 10.200.0.12", "tcp/7006", "backup.service",
 		"Ingress,TCP,7006,,socat,,,worker,false",
@@ -142,10 +148,22 @@ func extraRules(t *testing.T, c *cluster) {
 	c.listen(t, "w1", "fixture", "10180")
 	rules := file(t, "extra.nft", "tcp dport { 9000-9999 } accept\r\nudp dport 9000-9999 accept\r\ntcp dport 10180 accept\r\n")
 	_, wait := start(t, append([]string{"EXTRA_NFTABLES_WORKER_FILE=" + rules}, c.env...), "--suite", "firewall,e2e",
-		"--focus", "firewall:|e2e command", "--e2e-command", "commatrix-lab exec w2 socat -u /dev/null TCP:10.200.0.11:10180")
+		"--focus", "firewall:|e2e command", "--e2e-command",
+		"commatrix-lab exec w2 socat -u /dev/null TCP:10.200.0.11:10180 && "+junit(`<testcase name="a"/>`))
 	r := wait()
 	r.expectGreen(t, 6)
 	for _, name := range []string{"applied-master.nft", "communication-matrix-worker.nft"} {
 		NewWithT(t).Expect(read(t, r.dir, name)).NotTo(ContainSubstring("10180"))
 	}
+}
+
+// junit returns a command that writes these test cases where the suite looks for them.
+func junit(cases string) string {
+	return `echo '<testsuite>` + cases + `</testsuite>' >"$ARTIFACT_DIR/junit_e2e.xml"`
+}
+
+func e2eWithHiddenFailures(t *testing.T, c *cluster) {
+	c.suite(t, "e2e", "--focus", "e2e command", "--e2e-command",
+		junit(`<testcase name="works"/><testcase name="is broken"><failure/></testcase>`),
+	).expectRed(t, reasons{e2eCommand: {"1 failed test", "is broken"}})
 }

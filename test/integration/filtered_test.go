@@ -33,7 +33,8 @@ func idleUpgrade(t *testing.T, c *cluster) {
 // The pod stands for a component that the new release adds. "make demo" is the same upgrade without it.
 func upgradeWithNewPort(t *testing.T, c *cluster) {
 	manifest := hostNetworkPod(t, "w1", "9100", "{containerPort: 9100}")
-	r := c.suite(t, "upgrade", "--e2e-command", "kubectl version", "--upgrade-command", `set -e
+	t.Cleanup(func() { c.kubectl(t, "delete", "--filename", manifest) })
+	r := c.suite(t, "upgrade", "--e2e-command", "kubectl version && "+junit(`<testcase name="a"/>`), "--upgrade-command", `set -e
 		commatrix-lab upgrade
 		kubectl create --filename '`+manifest+`'
 		kubectl wait --for=condition=Ready --timeout=3m pod/intruder

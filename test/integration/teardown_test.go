@@ -75,10 +75,10 @@ func keptFirewall(t *testing.T, c *cluster) {
 	c.suite(t, "firewall", "--focus", "as rendered|teardown", "--keep-firewall").expectGreen(t, 2)
 	c.Run(t, "reboot", "cp").Must(t)
 	c.listen(t, "cp", "unlisted", "7002")
-	g.Expect(c.connects(t, "10.200.0.10:7002")).To(BeFalse())
-	g.Expect(c.connects(t, "10.200.0.10:10250")).To(BeTrue())
+	g.Expect(c.connects(t, "outer", "10.200.0.10:7002")).To(BeFalse())
+	g.Expect(c.connects(t, "outer", "10.200.0.10:10250")).To(BeTrue())
 
 	c.cleanup(t)
-	g.Expect(c.connects(t, "10.200.0.10:7002")).To(BeTrue())
+	g.Expect(c.connects(t, "outer", "10.200.0.10:7002")).To(BeTrue())
 	c.cleanup(t)
 }

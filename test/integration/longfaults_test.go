@@ -1,0 +1,70 @@
+//go:build linux && long
+
+package integration
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	. "github.com/onsi/gomega"
+)
+
+func TestFaults(t *testing.T) {
+	up(t).subtests(t,
+		underFault("forced rules that cut off the kubelet", cutOff("10250", "worker", "node w1", "tcp/10250")),
+		underFault("forced rules that cut off the API server", cutOff("6443", "master", "node cp", "tcp/6443")),
+		underFault("the client is killed", clientKilled),
+		underFault("SIGINT and then SIGTERM", clientInterrupted),
+		underFault("a second rollout", secondRollout),
+		underFault("the debug pods are deleted", podsDeleted),
+		underFault("the API server is away for 30 s", apiServerAway),
+		underFault("a node reboots before confirmation", rebootedEarly),
+		underFault("a node is NotReady from the start", notReady),
+	)
+}
+
+func cutOff(port, group string, texts ...string) func(*testing.T, *cluster) {
+	return func(t *testing.T, c *cluster) {
+		args := []string{"apply", "--matrix", c.matrixWithout(t, port, group), "--confirm-within", "15s"}
+		c.firewall(t, args...).Expect(t, 2, "would close tcp/"+port, "--force", "No rule was changed")
+		c.firewall(t, append(args, "--force")...).Expect(t, 2, append(texts, "undone on every node")...)
+	}
+}
+
+func podsDeleted(t *testing.T, c *cluster) {
+	_, resume, wait := c.midRollout(t)
+	c.kubectl(t, "delete", "pods", "--all-namespaces", "--selector", "commatrix.openshift.io/temporary")
+	resume()
+	wait().Must(t)
+	c.firewall(t, "status").Must(t)
+	c.firewall(t, "remove").Must(t)
+}
+
+func apiServerAway(t *testing.T, c *cluster) {
+	const manifest = "/etc/kubernetes/manifests/kube-apiserver.yaml"
+	_, resume, wait := c.midRollout(t)
+	c.on(t, "cp", "mv "+manifest+" /run/")
+	NewWithT(t).Eventually(func() string { return c.on(t, "cp", "pgrep kube-apiserver || true") }).Should(BeEmpty())
+	resume()
+	time.Sleep(30 * time.Second) // the fault itself
+	c.on(t, "cp", "mv /run/kube-apiserver.yaml "+manifest)
+	wait().Must(t)
+	c.firewall(t, "status").Must(t)
+	c.firewall(t, "remove").Must(t)
+}
+
+func rebootedEarly(t *testing.T, c *cluster) {
+	_, resume, wait := c.midRollout(t)
+	c.Run(t, "reboot", "w1").Must(t)
+	NewWithT(t).Expect(c.rulesOn(t, "w1")).To(BeEmpty(), "nothing persists before confirmation")
+	resume()
+	wait().Expect(t, 2, "node w1", "the node rebooted", "undone on every node")
+}
+
+func notReady(t *testing.T, c *cluster) {
+	c.on(t, "w2", "systemctl stop kubelet")
+	defer c.on(t, "w2", "systemctl start kubelet")
+	NewWithT(t).Eventually(func() bool { return strings.Contains(c.kubectl(t, "get", "node", "w2"), "NotReady") }).Should(BeTrue())
+	c.firewall(t, "apply").Expect(t, 2, "node w2", "not Ready", "No rule was changed")
+}
