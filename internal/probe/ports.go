@@ -23,8 +23,8 @@ func spare(within matrix.PortRange, taken []matrix.Flow) []uint16 {
 	}
 	var ports []uint16
 	for _, r := range slices.Backward(matrix.NewPortSet(within).Subtract(matrix.NewPortSet(ranges...)).Ranges()) {
-		for port := r.Max; port >= r.Min; port-- {
-			ports = append(ports, port)
+		for port := int(r.Max); port >= max(int(r.Min), 1); port-- {
+			ports = append(ports, uint16(port))
 		}
 	}
 	return ports
@@ -37,8 +37,11 @@ type PodPorts struct{ Host, Node uint16 }
 func (p PodPorts) Matrix() matrix.Matrix {
 	var flows []matrix.Flow
 	for _, protocol := range []matrix.Protocol{matrix.TCP, matrix.UDP} {
-		flows = append(flows,
-			matrix.Flow{Protocol: protocol, Ports: matrix.Port(p.Host)}, matrix.Flow{Protocol: protocol, Ports: matrix.Port(p.Node)})
+		for _, port := range []uint16{p.Host, p.Node} {
+			if port != 0 {
+				flows = append(flows, matrix.Flow{Protocol: protocol, Ports: matrix.Port(port)})
+			}
+		}
 	}
 	return matrix.New(flows...)
 }
@@ -59,7 +62,11 @@ func SparePodPorts(survey *verdict.Survey, reserved matrix.Matrix, guarded bool)
 	if open.Host = hostPorts[0]; !guarded {
 		return open, closed, nil
 	}
-	taken = append(taken, slices.Concat(reserved.Flows(), []matrix.Flow{{Ports: matrix.Port(open.Host)}})...)
+	// A range binds no port, but the guard admits it, unless it is the node ports'.
+	admitted := slices.DeleteFunc(survey.Matrix.Flows(), func(f matrix.Flow) bool {
+		return f.Ports == survey.Profile.NodePorts
+	})
+	taken = slices.Concat(taken, admitted, reserved.Flows(), []matrix.Flow{{Ports: matrix.Port(open.Host)}})
 	hostPorts, nodePorts := spare(hostPortRange, taken), spare(survey.Profile.NodePorts, taken)
 	if len(hostPorts) == 0 || len(nodePorts) < 2 {
 		return open, closed, fmt.Errorf("--guard-nat cannot be proved: rows and openings for tests leave no port of %s "+

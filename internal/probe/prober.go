@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"sync"
 	"time"
@@ -44,8 +45,9 @@ type Prober struct {
 
 	baselines map[string]baseline
 
-	mu     sync.Mutex
-	guests map[string]*remote.Agent
+	mu       sync.Mutex
+	guests   map[string]*remote.Agent
+	networks map[groupSources][]netip.Prefix
 }
 
 // Sent is a probe and what became of it.
@@ -85,8 +87,10 @@ func (p *Prober) TakeBaseline(ctx context.Context, nodes roster.Roster) error {
 			return b, errors.New("it has no address to probe")
 		}
 		from := p.vantageFor(name, nodes)
-		listed := filter(p.listedProbes(node, from), func(s Sent) bool { return !p.VitalOnly || rollout.Vital(s.flow) != "" })
-		if b.listed, err = p.send(ctx, listed, silenceTimeout); err != nil {
+		listed := filter(p.listedProbes(node, from), func(s Sent) bool {
+			return !p.VitalOnly || rollout.Vital(s.flow) != ""
+		})
+		if b.listed, err = p.send(ctx, p.fromAdmitted(listed, name, nodes), silenceTimeout); err != nil {
 			return b, err
 		}
 		// One that did not leave has no source to judge, and is not provable anyway.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
 	"github.com/commatrix-tests/commatrix-tests/internal/roster"
@@ -14,11 +15,91 @@ import (
 
 // admitted reports whether the live matrix, under the rules' options, lets a probe of a node in.
 func (p *Prober) admitted(node string, probe Sent) bool {
-	return p.admits(p.Survey.Matrix, node, probe.Target, probe.Result.Source)
+	return p.admits(node, probe.Target, probe.Result.Source)
 }
 
-func (p *Prober) admits(m matrix.Matrix, node string, target wire.Target, source netip.Addr) bool {
-	return ruleset.Admits(m, p.Survey.GroupOf(node), p.Rules, target.Protocol, target.Address.Port(), source)
+// admits is ruleset.Admits, but for resolving each list of sources only once. They grow with the cluster, and doing
+// that for every probe would take time by the pairs of nodes.
+func (p *Prober) admits(node string, target wire.Target, source netip.Addr) bool {
+	group, port := p.Survey.GroupOf(node), target.Address.Port()
+	anySource := p.Rules
+	anySource.RestrictSources = false
+	return slices.ContainsFunc(p.Survey.Matrix.Flows(), func(row matrix.Flow) bool {
+		if !row.Ports.Contains(matrix.Port(port)) ||
+			!ruleset.Admits(matrix.New(row), group, anySource, target.Protocol, port, source) {
+			return false
+		}
+		row.Group = group
+		return !p.Rules.RestrictSources ||
+			slices.ContainsFunc(p.networksOf(row), func(network netip.Prefix) bool { return network.Contains(source) })
+	})
+}
+
+type groupSources struct {
+	group   string
+	sources matrix.Sources
+}
+
+func (p *Prober) networksOf(row matrix.Flow) []netip.Prefix {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	key := groupSources{row.Group, row.Sources()}
+	if p.networks == nil {
+		p.networks = map[groupSources][]netip.Prefix{}
+	}
+	if _, known := p.networks[key]; !known {
+		p.networks[key], _ = p.Rules.Networks.Resolve(row) // no rules are rendered then
+	}
+	return p.networks[key]
+}
+
+// peers returns one other node of each group. That is enough, and a different one for each node spreads the load.
+func (p *Prober) peers(node string, nodes roster.Roster) []roster.Node {
+	byGroup, own := map[string][]int{}, 0
+	for i, other := range nodes.Nodes {
+		if other.Name == node {
+			own = i
+			continue
+		}
+		group := p.Survey.GroupOf(other.Name)
+		byGroup[group] = append(byGroup[group], i)
+	}
+	var peers []roster.Node
+	for _, group := range p.Survey.Groups {
+		if others := byGroup[group.Name]; len(others) > 0 {
+			peers = append(peers, nodes.Nodes[others[own%len(others)]])
+		}
+	}
+	return peers
+}
+
+// firstPeer finds a peer whose address of the target's family the rules admit or, if admitted is false, do not.
+func (p *Prober) firstPeer(peers []roster.Node, node string, target wire.Target, admitted bool) (vantage, bool) {
+	for _, peer := range peers {
+		for _, address := range peer.Addresses {
+			if address.Is4() == target.Address.Addr().Is4() && p.admits(node, target, address) == admitted {
+				return vantage{node: peer.Name}, true
+			}
+		}
+	}
+	return vantage{}, false
+}
+
+// fromAdmitted moves each probe of a restricted port to a node that its row admits, if there is one. From any other
+// it is rightly dropped, and nothing would show that the port is still open to its clients.
+func (p *Prober) fromAdmitted(probes []Sent, node string, nodes roster.Roster) []Sent {
+	if !p.Rules.RestrictSources || len(probes) == 0 || probes[0].from.inPod {
+		return probes
+	}
+	usual, _ := nodes.Find(probes[0].from.node)
+	peers := append([]roster.Node{usual}, p.peers(node, nodes)...)
+	probes = slices.Clone(probes)
+	for i, probe := range probes {
+		if from, found := p.firstPeer(peers, node, probe.Target, true); found {
+			probes[i].from = from
+		}
+	}
+	return probes
 }
 
 // strangerProbes returns probes of a node's restricted ports, each from a node that its row does not admit.
@@ -26,26 +107,11 @@ func (p *Prober) strangerProbes(node roster.Node, nodes roster.Roster) []Sent {
 	if !p.Rules.RestrictSources {
 		return nil
 	}
-	// One node of each group is enough, and a different one for each target spreads the load.
-	var strangers []roster.Node
-	own := slices.Index(nodes.Names(), node.Name)
-	for _, group := range p.Survey.Groups {
-		others := slices.DeleteFunc(slices.Clone(group.Nodes), func(name string) bool { return name == node.Name })
-		if len(others) > 0 {
-			if stranger, found := nodes.Find(others[own%len(others)]); found {
-				strangers = append(strangers, stranger)
-			}
-		}
-	}
 	var probes []Sent
-	open := p.Survey.Matrix.For(p.Survey.GroupOf(node.Name))
+	peers := p.peers(node.Name, nodes)
 	for _, probe := range filter(p.listedProbes(node, vantage{}), func(s Sent) bool { return !s.flow.Translated() }) {
-		shutOut := func(address netip.Addr) bool {
-			return address.Is4() == probe.Target.Address.Addr().Is4() && !p.admits(open, node.Name, probe.Target, address)
-		}
-		i := slices.IndexFunc(strangers, func(n roster.Node) bool { return slices.ContainsFunc(n.Addresses, shutOut) })
-		if i >= 0 {
-			probe.from = vantage{node: strangers[i].Name}
+		if from, found := p.firstPeer(peers, node.Name, probe.Target, false); found {
+			probe.from = from
 			probes = append(probes, probe)
 		}
 	}
@@ -54,6 +120,7 @@ func (p *Prober) strangerProbes(node roster.Node, nodes roster.Roster) []Sent {
 
 // Restricted checks that each node drops a listed TCP port for a node that the port's row does not admit.
 func (p *Prober) Restricted(ctx context.Context, nodes roster.Roster) verdict.Verdict {
+	var provable atomic.Bool
 	check := func(ctx context.Context, node string) (v verdict.Verdict, err error) {
 		probes := filter(p.baselines[node].strangers, func(s Sent) bool {
 			_, stayed := nodes.Find(s.from.node)
@@ -63,10 +130,16 @@ func (p *Prober) Restricted(ctx context.Context, nodes roster.Roster) verdict.Ve
 			v.Notef("node %s has no restricted port that a node outside its sources reached without the rules", node)
 			return v, nil
 		}
+		provable.Store(true)
 		if v, probes, err = p.expectDropped(ctx, node, probes); err != nil {
 			return v, err
 		}
 		return v, p.OwnDrop(ctx, node, probes)
 	}
-	return p.onEach(ctx, "probing from sources that are not admitted", nodes, check)
+	v := p.onEach(ctx, "probing from sources that are not admitted", nodes, check)
+	if !provable.Load() {
+		v.Warnf("no restriction of sources is provable: even without the rules, no node reached a port that does " +
+			"not admit it")
+	}
+	return v
 }
