@@ -35,7 +35,7 @@ func TestReadBack(t *testing.T) {
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			r, nodes := newRollout(t, map[string]string{"a": rendered}, map[string]error{"a list": c.fault})
-			nodes.tables["a"] = c.live
+			nodes.machine("a").table = c.live
 			if got := findings(r.ReadBack(t.Context(), []string{"a"})); got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}

@@ -1,7 +1,6 @@
 package rollout
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,7 +26,9 @@ func (r *Rollout) Remove(ctx context.Context, gone func(node string) bool) error
 
 // Remove takes off the nodes the rules of all holders whose names start with prefix, with all that makes them
 // persist, and sees that they are gone. It can be repeated, and touches no other table.
-func Remove(ctx context.Context, agents *remote.Agents, report *progress.Reporter, nodes []string, prefix string) error {
+func Remove(
+	ctx context.Context, agents *remote.Agents, report *progress.Reporter, nodes []string, prefix string,
+) error {
 	return remove(ctx, agents, report, nodes, prefix, 0)
 }
 
@@ -38,18 +39,24 @@ func remove(
 	if len(nodes) == 0 {
 		return nil
 	}
-	step := report.Start("removing the rules")
+	step, deadline := report.Start("removing the rules"), time.Now().Add(patience)
 	return step.End(fanout.Each(ctx, step, nodes, func(ctx context.Context, node string) error {
-		return persevere(ctx, patience, func() error {
+		return persevere(ctx, deadline, func() error {
 			left, err := remote.Call(ctx, agents.OnHost(node), wire.Remove, prefix)
-			switch holder := cmp.Or(left.Holder, wire.HolderOf(left.BootRules)); {
-			case err != nil || holder == "":
-			case strings.HasPrefix(holder, prefix):
-				return errors.New("the rules are still there after they were removed")
-			default:
-				report.Warn(fmt.Sprintf("node %s keeps %s", node, Whose(holder)))
+			if err != nil {
+				return err
 			}
-			return err
+			// The table and the rules for the next boot can have different holders.
+			for _, holder := range slices.Compact([]string{left.Holder, wire.HolderOf(left.BootRules)}) {
+				switch {
+				case holder == "":
+				case strings.HasPrefix(holder, prefix):
+					return errors.New("the rules are still there after they were removed")
+				default:
+					report.Warn(fmt.Sprintf("node %s keeps %s", node, Whose(holder)))
+				}
+			}
+			return nil
 		})
 	}))
 }
@@ -66,8 +73,9 @@ func Whose(holder string) string {
 }
 
 // persevere also waits for a node that is not Ready: the rules or a reboot may be why, and either ends.
-func persevere(ctx context.Context, patience time.Duration, try func() error) error {
-	return kube.Ride(ctx, patience, func() error {
+// All nodes share the deadline, or the waits of a large cluster would add up. Each is tried at least once.
+func persevere(ctx context.Context, deadline time.Time, try func() error) error {
+	return kube.Ride(ctx, time.Until(deadline), func() error {
 		err := try()
 		if errors.Is(err, roster.ErrNotReady) {
 			return &kube.StreamError{Err: err}

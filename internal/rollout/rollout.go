@@ -37,6 +37,8 @@ type Rollout struct {
 	// replaces holds whose table each node had when it was claimed.
 	replaces map[string]string
 	touched  []string
+	// clock, unless nil, stands in for time.Now.
+	clock func() time.Time
 }
 
 // Claim finds out whose table each node has. It fails if a node cannot be asked, if another rollout is under way, or
@@ -89,7 +91,7 @@ func (r *Rollout) Apply(ctx context.Context, verify func(context.Context, string
 
 func (r *Rollout) try(ctx context.Context, step *progress.Step, verify func(context.Context, string) error) error {
 	step.Count(0, len(r.Rules))
-	oldestTimer := time.Now()
+	oldestTimer := r.now()
 	for _, wave := range r.waves() {
 		r.touched = append(r.touched, wave...)
 		err := fanout.Each(ctx, nil, wave, func(ctx context.Context, node string) error {
@@ -99,8 +101,8 @@ func (r *Rollout) try(ctx context.Context, step *progress.Step, verify func(cont
 			}
 			return err
 		})
-		if err == nil && time.Since(oldestTimer) > r.ConfirmWithin/3 {
-			oldestTimer = time.Now()
+		if err == nil && r.now().Sub(oldestTimer) > r.ConfirmWithin/3 {
+			oldestTimer = r.now()
 			err = r.onEach(ctx, nil, r.touched, wire.Extend)
 		}
 		if err != nil {
@@ -145,9 +147,10 @@ func (r *Rollout) do(ctx context.Context, node string, op wire.TrialOp) error {
 
 func (r *Rollout) revert(ctx context.Context) error {
 	step := r.Progress.Start("undoing the rules")
+	// A node that the rules have cut off comes back when its undo fires.
+	deadline := time.Now().Add(r.ConfirmWithin + kube.Patience)
 	return step.End(fanout.Each(ctx, step, r.touched, func(ctx context.Context, node string) error {
-		// A node that the rules have cut off comes back when its undo fires.
-		return persevere(ctx, r.ConfirmWithin+kube.Patience, func() error {
+		return persevere(ctx, deadline, func() error {
 			return remote.Do(ctx, r.Agents.OnHost(node), wire.Revert, r.Holder)
 		})
 	}))
@@ -173,6 +176,13 @@ func (r *Rollout) waves() [][]string {
 }
 
 func (r *Rollout) nodes() []string { return slices.Sorted(maps.Keys(r.Rules)) }
+
+func (r *Rollout) now() time.Time {
+	if r.clock != nil {
+		return r.clock()
+	}
+	return time.Now()
+}
 
 // whoami names this program for somebody whose rollout it is in the way of.
 func whoami() string {

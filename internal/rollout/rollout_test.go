@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
@@ -18,20 +19,6 @@ func flow(group, text string, reasons ...matrix.Reason) matrix.Flow {
 	}
 	f.Group, f.Reasons = group, reasons
 	return f
-}
-
-func TestForRunOnlyAppends(t *testing.T) {
-	testPorts := matrix.New(flow("", "udp/53"), flow("", "tcp/80-90"), flow("", "tcp/85-95"))
-	const want = `the rules
-
-# Added for one run of commatrix-tests.
-add chain inet openshift_filter held_by_run-1
-add element inet openshift_filter test_ports_tcp { 80-95 }
-add element inet openshift_filter test_ports_udp { 53 }
-`
-	if got := ForRun("the rules\n", "run-1", testPorts); got != want {
-		t.Errorf("got:\n%s\nwant:\n%s", got, want)
-	}
 }
 
 func TestWaves(t *testing.T) {
@@ -46,8 +33,7 @@ func TestWaves(t *testing.T) {
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
-			waves := slices.DeleteFunc((&Rollout{Rules: c.rules}).waves(), func(wave []string) bool { return len(wave) == 0 })
-			if got := fmt.Sprint(waves); got != c.want {
+			if got := fmt.Sprint((&Rollout{Rules: c.rules}).waves()); got != c.want {
 				t.Errorf("got %s, want %s", got, c.want)
 			}
 		})
@@ -55,76 +41,269 @@ func TestWaves(t *testing.T) {
 }
 
 // threeNodes is applied to a, then m, then b.
-var threeNodes = map[string]string{"a": "worker", "b": "worker", "m": "control plane"}
+var threeNodes = marked(us, map[string]string{"a": "worker", "b": "worker", "m": "control plane"})
+
+const (
+	undone  = "\nThe rules were undone on every node"
+	applied = "worker/worker; worker/worker; control plane/control plane"
+	// asBefore is the states that claimed sets up.
+	asBefore = "old/old; -/-; theirs/-"
+)
+
+var errBroken = errors.New("broken")
+
+func healthy(context.Context, string) error { return nil }
+
+func anyHolder(string) error { return nil }
+
+// claimed returns a rollout to threeNodes, of which a has earlier rules that persist, and m another program's table.
+func claimed(t *testing.T, faults map[string]error) (*Rollout, *cluster) {
+	t.Helper()
+	r, nodes := newRollout(t, threeNodes, faults)
+	old := "old" + wire.Mark("earlier")
+	*nodes.machine("a"), *nodes.machine("m") = machine{table: old, boot: old}, machine{table: "theirs"}
+	if _, err := r.Claim(t.Context(), anyHolder); err != nil {
+		t.Fatal(err)
+	}
+	nodes.history = nil
+	return r, nodes
+}
+
+func workers(n int) map[string]string {
+	texts := map[string]string{}
+	for i := range n {
+		texts[fmt.Sprintf("w%03d", i)] = "worker"
+	}
+	return marked(us, texts)
+}
+
+// everyStep returns each "node op" of a rollout to threeNodes. The op "verify" is the caller's.
+func everyStep() (steps []string) {
+	for node := range threeNodes {
+		for _, op := range []wire.TrialOp{wire.Load, "verify", wire.Extend, wire.Confirm} {
+			steps = append(steps, node+" "+string(op))
+		}
+	}
+	return steps
+}
 
 func TestApply(t *testing.T) {
-	const (
-		kept   = "load confirm (loaded)"
-		undone = "\nThe rules were undone on every node"
-	)
-	broken := errors.New("broken")
+	const kept = "start extend confirm"
 	cases := map[string]struct {
 		faults map[string]error
 		// cutOff is the node whose verification fails.
-		cutOff, err, nodes string
+		cutOff, err, asked, states string
 	}{
-		"all is well": {err: "<nil>", nodes: "a: " + kept + "; b: " + kept + "; m: " + kept},
+		"all is well": {err: "<nil>", asked: "a: " + kept + "; b: " + kept + "; m: " + kept, states: applied},
 		"the first node is cut off": {
-			cutOff: "a", err: "node a: broken" + undone, nodes: "a: load remove; b:; m:",
+			cutOff: "a", err: "node a: broken" + undone, asked: "a: start revert; b:; m:", states: asBefore,
 		},
 		"the last node is cut off": {
-			cutOff: "b", err: "node b: broken" + undone,
-			nodes: "a: load confirm remove; b: load remove; m: load confirm remove",
+			cutOff: "b", err: "node b: broken" + undone, states: asBefore,
+			asked: "a: start extend revert; b: start revert; m: start extend revert",
 		},
 		"a load fails": {
-			faults: map[string]error{"m load": broken}, err: "node m: loading the rules: broken" + undone,
-			nodes: "a: load confirm remove; b:; m: load remove",
-		},
-		"a confirmation fails": {
-			faults: map[string]error{"a confirm": broken}, err: "node a: confirming the rules: broken" + undone,
-			nodes: "a: load confirm remove; b:; m:",
+			faults: map[string]error{"m start": errBroken},
+			err:    "node m: could not start the trial of the rules: broken" + undone,
+			asked:  "a: start extend revert; b:; m: start revert", states: asBefore,
 		},
 		"the undoing fails too": {
-			cutOff: "a", faults: map[string]error{"a remove": broken},
-			err: "node a: broken\nthe rules could not be undone on node a: broken", nodes: "a: load remove (loaded); b:; m:",
+			cutOff: "a", faults: map[string]error{"a revert": errBroken},
+			err: "node a: broken\nthe rules could not be undone on node a: broken\n" +
+				"A node that had not confirmed them undoes them itself within 1m0s",
+			asked: "a: start revert; b:; m:", states: "worker/old armed; -/-; theirs/-",
 		},
 		"replies are lost": {
-			faults: map[string]error{"a digest": errLostReply, "m load": errLostReply}, err: "<nil>",
-			nodes: "a: " + kept + "; b: " + kept + "; m: load " + kept,
+			faults: map[string]error{
+				"a digest": errLostReply, "m start": errLostReply, "a extend": errLostReply, "b confirm": errLostReply,
+			},
+			err: "<nil>", asked: "a: start extend extend confirm; b: " + kept + " confirm; m: start " + kept, states: applied,
+		},
+		"replies are lost on the way there and back": {
+			cutOff: "m", faults: map[string]error{"a start": errLostReply, "a revert": errLostReply},
+			err: "node m: broken" + undone, asked: "a: start start extend revert revert; b:; m: start revert", states: asBefore,
 		},
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
-			r, nodes := newRollout(t, threeNodes, c.faults)
+			t.Parallel()
+			r, nodes := claimed(t, c.faults)
 			err := r.Apply(t.Context(), func(_ context.Context, node string) error {
 				if node == c.cutOff {
-					return broken
+					return errBroken
 				}
 				return nil
 			})
-			if fmt.Sprint(err) != c.err || nodes.String() != c.nodes {
-				t.Errorf("got  %q and %q\nwant %q and %q", fmt.Sprint(err), nodes, c.err, c.nodes)
+			if fmt.Sprint(err) != c.err || nodes.String() != c.asked || nodes.states() != c.states {
+				t.Errorf("got  %q, %q, %q\nwant %q, %q, %q", fmt.Sprint(err), nodes, nodes.states(), c.err, c.asked, c.states)
 			}
 		})
 	}
 }
 
-func TestAfterAnInterruptRemoveKnowsWhatWasTouched(t *testing.T) {
-	r, nodes := newRollout(t, threeNodes, nil)
-	ctx, cancel := context.WithCancel(t.Context())
-	defer cancel()
-	err := r.Apply(ctx, func(_ context.Context, node string) error {
-		if node == "m" {
-			cancel()
+func TestNoNodeIsConfirmedUntilAllAreTried(t *testing.T) {
+	const size = 2*batchSize + 2
+	r, nodes := newRollout(t, workers(size), nil)
+	if err := r.Apply(t.Context(), healthy); err != nil {
+		t.Fatal(err)
+	}
+	count, mostUnproved := map[string]int{}, 0
+	for _, step := range nodes.steps() {
+		_, op, _ := strings.Cut(step, " ")
+		count[op]++
+		loaded, tried := count[string(wire.Load)], count[string(wire.Extend)]
+		if op == string(wire.Confirm) && tried < size {
+			t.Fatalf("%s came when only %d of %d nodes had been tried", step, tried, size)
 		}
+		if loaded > 1 && tried == 0 {
+			t.Fatalf("%s came before the first node had been tried", step)
+		}
+		mostUnproved = max(mostUnproved, loaded-tried)
+	}
+	if count[string(wire.Confirm)] != size || mostUnproved > batchSize {
+		t.Errorf("got %v, and %d nodes at once with rules that were not proved", count, mostUnproved)
+	}
+}
+
+func TestAFailedBatchIsTheLast(t *testing.T) {
+	r, nodes := newRollout(t, workers(3*batchSize), map[string]error{"w001 extend": errBroken})
+	err := r.Apply(t.Context(), healthy)
+	if err == nil || len(nodes.machines) != 1+batchSize {
+		t.Errorf("got %v, and %d nodes were reached", err, len(nodes.machines))
+	}
+	for node, m := range nodes.machines {
+		if m.String() != "-/-" {
+			t.Errorf("node %s is left with %s", node, m)
+		}
+	}
+}
+
+func TestAFailureAtAnyStepPutsEveryNodeBack(t *testing.T) {
+	for _, step := range everyStep() {
+		t.Run(step, func(t *testing.T) {
+			r, nodes := claimed(t, map[string]error{step: errBroken})
+			err := r.Apply(t.Context(), func(_ context.Context, node string) error {
+				return map[string]error{step: errBroken}[node+" verify"]
+			})
+			if !strings.HasSuffix(fmt.Sprint(err), "broken"+undone) || nodes.states() != asBefore {
+				t.Errorf("got %v and %q", err, nodes.states())
+			}
+		})
+	}
+}
+
+func TestAnInterruptAtAnyStepPutsEveryNodeBack(t *testing.T) {
+	for _, step := range everyStep() {
+		t.Run(step, func(t *testing.T) {
+			// The lost reply keeps the last confirmation from winning the race with the interrupt.
+			r, nodes := claimed(t, map[string]error{step: errLostReply})
+			ctx, cancel := context.WithCancel(t.Context())
+			defer cancel()
+			nodes.onRequest = func(now string) {
+				if now == step {
+					cancel()
+				}
+			}
+			err := r.Apply(ctx, func(_ context.Context, node string) error {
+				nodes.onRequest(node + " verify")
+				return nil
+			})
+			if !errors.Is(err, context.Canceled) || !strings.HasSuffix(err.Error(), undone) || nodes.states() != asBefore {
+				t.Errorf("got %v and %q", err, nodes.states())
+			}
+		})
+	}
+}
+
+func TestIfTheClientDiesBeforeTheLastNodeIsTriedAllUndoThemselves(t *testing.T) {
+	r, nodes := claimed(t, nil)
+	var during, after string
+	err := r.Apply(t.Context(), func(_ context.Context, node string) error {
+		if node == "b" {
+			during = nodes.states()
+			nodes.pass(r.ConfirmWithin)
+			after = nodes.states()
+		}
+		return nil
+	})
+	if during != "worker/old armed; worker/- armed; control plane/- armed" || after != asBefore {
+		t.Errorf("got %q, and then %q", during, after)
+	}
+	if err == nil {
+		t.Error("a verification that passed once the rules were gone was believed")
+	}
+}
+
+func TestASlowRolloutKeepsTheFirstNodesTimersWound(t *testing.T) {
+	texts := map[string]string{}
+	for i := range 12 {
+		texts[fmt.Sprint("n", i)] = fmt.Sprint("a wave of its own ", i)
+	}
+	r, nodes := newRollout(t, marked(us, texts), nil)
+	err := r.Apply(t.Context(), func(context.Context, string) error {
+		nodes.pass(r.ConfirmWithin / 4)
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	nodes.pass(time.Hour)
+	for node, text := range texts {
+		if got := nodes.machine(node).String(); got != text+"/"+text {
+			t.Errorf("node %s has %s", node, got)
+		}
+	}
+}
+
+func TestANodeThatNeverAnswersIsGivenUpOn(t *testing.T) {
+	r, nodes := claimed(t, nil)
+	r.ConfirmWithin = time.Millisecond
+	err := r.Apply(t.Context(), func(ctx context.Context, _ string) error {
+		<-ctx.Done()
 		return ctx.Err()
 	})
-	if !errors.Is(err, context.Canceled) || strings.Contains(err.Error(), "undone") {
-		t.Errorf("got %v, want the interrupt and no claim that anything was undone", err)
+	const want = "node a: no new connection through the API server and the kubelet worked within 1ms"
+	if !strings.HasPrefix(fmt.Sprint(err), want) || nodes.states() != asBefore {
+		t.Errorf("got %v and %q", err, nodes.states())
 	}
-	const want = "a: load confirm (loaded); b:; m: load remove"
-	if err := r.Remove(t.Context(), func(node string) bool { return node == "a" }); err != nil || nodes.String() != want {
-		t.Errorf("got %v and %q, want %q", err, nodes, want)
+}
+
+func TestWithoutPersistNothingIsLoadedAtBoot(t *testing.T) {
+	r, nodes := claimed(t, nil)
+	r.Persist = false
+	if err := r.Apply(t.Context(), healthy); err != nil || nodes.states() != "worker/-; worker/-; control plane/-" {
+		t.Errorf("got %v and %q", err, nodes.states())
+	}
+}
+
+func TestASecondRolloutIsRefusedByNameAndUndoesNothingOfTheFirst(t *testing.T) {
+	first, nodes := claimed(t, nil)
+	second := *first // it has claimed the nodes too
+	second.Holder, second.Rules = "second", marked("second", map[string]string{"a": "x", "b": "x", "m": "x"})
+	var applyErr, claimErr error
+	err := first.Apply(t.Context(), func(ctx context.Context, node string) error {
+		if node == "a" {
+			applyErr = second.Apply(ctx, healthy)
+			_, claimErr = second.Claim(ctx, anyHolder)
+		}
+		return nil
+	})
+	if err != nil || nodes.states() != applied {
+		t.Errorf("the first got %v and %q", err, nodes.states())
+	}
+	for _, err := range []error{applyErr, claimErr} {
+		if !strings.Contains(fmt.Sprint(err), "the rollout "+us+" of "+whoami()+" is under way") {
+			t.Errorf("the second got %v", err)
+		}
+	}
+}
+
+func TestClaimAsksAboutTheTableAndTheRulesForTheNextBoot(t *testing.T) {
+	r, nodes := newRollout(t, threeNodes, nil)
+	nodes.machine("a").boot, nodes.machine("m").table = "old"+wire.Mark("earlier"), "theirs"
+	_, err := r.Claim(t.Context(), func(holder string) error { return errors.New("held by " + holder) })
+	if want := "node a: held by earlier\nnode m: held by " + wire.Unmarked; fmt.Sprint(err) != want {
+		t.Errorf("got %v, want %q", err, want)
 	}
 }
 
