@@ -21,16 +21,14 @@ func TestMatrixFlags(t *testing.T) {
 		}
 	}
 	cases := map[string]struct{ args, want string }{
-		"none":                   {"", "[] [] 1/minute"},
+		"none":                   {"", "[] []"},
 		"two files":              {"--custom-entries-file a,1.csv --custom-entries-file b.csv", "[tcp/80 udp/53] []"},
 		"a selector with commas": {"--custom-node-group edge=zone=east,rack!=1", "[{edge rack!=1,zone=east}]"},
-		"a log rate":             {"--log-rate 10/second", "[] [] 10/second"},
 		"a missing file":         {"--custom-entries-file none.csv", "error: --custom-entries-file: open none.csv"},
 		"a bad row":              {"--custom-entries-file bad.csv", "error: --custom-entries-file: bad.csv"},
 		"a group of all nodes":   {"--custom-node-group edge=", `error: --custom-node-group "edge=": give NAME=SELECTOR`},
 		"no selector":            {"--custom-node-group edge", `error: --custom-node-group "edge": give NAME=SELECTOR`},
 		"a bad selector":         {"--custom-node-group edge=((", `error: --custom-node-group "edge=((":`},
-		"a rule as a log rate":   {"--log-rate 1/minute;accept", "error: --log-rate:"},
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
@@ -40,8 +38,8 @@ func TestMatrixFlags(t *testing.T) {
 			if err := set.Parse(strings.Fields(c.args)); err != nil {
 				t.Fatal(err)
 			}
-			opts, rules, err := flags.Resolve()
-			got := fmt.Sprintf("%v %v %s", opts.CustomEntries.Flows(), opts.CustomGroups, rules.LogRate)
+			opts, err := flags.Resolve()
+			got := fmt.Sprintf("%v %v", opts.CustomEntries.Flows(), opts.CustomGroups)
 			if err != nil {
 				got = "error: " + err.Error()
 			}

@@ -18,12 +18,13 @@ func TestOnlyANamespaceWithOurNameAndOurLabelIsAFleets(t *testing.T) {
 		return &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}}
 	}
 	client := &kube.Client{Interface: fake.NewSimpleClientset(
-		namespace(namespacePrefix+"killed", ownership.Labels()),
-		namespace(namespacePrefix+"of-a-user", nil),
+		namespace(ownership.Suite+"killed", ownership.Labels()),
+		namespace(ownership.Suite+"of-a-user", nil),
+		namespace(ownership.Plugin+"of-the-other-program", ownership.Labels()),
 		namespace("shop", ownership.Labels()),
 	)}
-	got, err := Namespaces(t.Context(), client)
-	if err != nil || !slices.Equal(got, []string{namespacePrefix + "killed"}) {
+	got, err := Namespaces(t.Context(), client, ownership.Suite)
+	if err != nil || !slices.Equal(got, []string{ownership.Suite + "killed"}) {
 		t.Errorf("got %q and %v", got, err)
 	}
 }
@@ -32,12 +33,13 @@ func TestCloseUndoesAnOpenThatFailedAndCanBeRepeated(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fleet := newFleet(running())
 		err := fleet.Open(t.Context()) // nothing makes the service account here
-		if names, _ := Namespaces(t.Context(), fleet.Client); err == nil || !slices.Equal(names, []string{fleet.Namespace}) {
+		names, _ := Namespaces(t.Context(), fleet.Client, ownership.Suite)
+		if err == nil || !slices.Equal(names, []string{fleet.Namespace}) {
 			t.Fatalf("got %v and the namespaces %q", err, names)
 		}
 		for range 2 {
 			err := fleet.Close(t.Context())
-			if names, _ := Namespaces(t.Context(), fleet.Client); err != nil || len(names) > 0 {
+			if names, _ := Namespaces(t.Context(), fleet.Client, ownership.Suite); err != nil || len(names) > 0 {
 				t.Errorf("got %v and the namespaces %q", err, names)
 			}
 		}

@@ -118,7 +118,13 @@ func TestWhichDropsFail(t *testing.T) {
 		"a broadcast or a stale packet to a real listener": {
 			drop(recorder.Noise, "udp/53", peer, 3), rounds{{socket("udp/53", "*", web)}}, "", "udp/53 (3 packets",
 		},
-		"a protocol without ports": {drop(recorder.Portless, "vrrp", peer, 3), rounds{{}}, "", "IP protocol 112"},
+		"a protocol without ports": {drop(recorder.Portless, "vrrp", peer, 3), rounds{{}}, "", "vrrp (3 packets"},
+		"a protocol that no row can have": {
+			wire.Drop{Packets: 3, DropKey: wire.DropKey{
+				Class: recorder.Portless, Protocol: 253, Source: netip.MustParseAddr(peer),
+			}},
+			rounds{{}}, "", "IP protocol 253",
+		},
 	}
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
