@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/netip"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 
@@ -66,6 +65,7 @@ func TestHostTrafficPassesOnlyWithItsRow(t *testing.T) {
 	const hopByHop, igmp, udp, esp, icmpv6, vrrp, sctp = 0, 2, 17, 50, 58, 112, 132
 	data := make([]byte, 24)
 	routerAlert := []byte{icmpv6, 0, 5, 2, 0, 0, 1, 0}
+	listenerQuery := slices.Concat(routerAlert, []byte{130}, data)
 	cases := map[string]struct {
 		// row is empty for what needs none.
 		row    string
@@ -82,7 +82,7 @@ func TestHostTrafficPassesOnlyWithItsRow(t *testing.T) {
 		"IKE":                         {"udp/500", packet{"192.0.2.2", "192.0.2.1", udp, between(500, 500)}},
 		"SCTP":                        {"sctp/38412", packet{"192.0.2.2", "192.0.2.1", sctp, between(1000, 38412)}},
 		"SCTP over IPv6":              {"sctp/38412", packet{"2001:db8::2", "2001:db8::1", sctp, between(1000, 38412)}},
-		"a multicast listener query":  {"", packet{"fe80::1", "ff02::1", hopByHop, slices.Concat(routerAlert, []byte{130}, data)}},
+		"a multicast listener query":  {"", packet{"fe80::1", "ff02::1", hopByHop, listenerQuery}},
 		"duplicate address detection": {"", packet{"::", "ff02::1:ff00:1", icmpv6, append([]byte{135}, data...)}},
 		"a router advertisement":      {"", packet{"fe80::1", "ff02::1", icmpv6, append([]byte{134}, data...)}},
 	}
@@ -97,7 +97,7 @@ func TestHostTrafficPassesOnlyWithItsRow(t *testing.T) {
 				node.nft(rules(t, "tcp/22 "+rows, ""))
 				peer.forge(c.packet)
 				peer.expect(wire.Refused, node.targets(22, tcp)...) // by then the earlier packet has arrived too
-				return !strings.Contains(node.run("", "nft", "reset", "counter", "inet", "witness", "passed"), "packets 0 ")
+				return node.witnessed()
 			}
 			// The same numbers on another protocol must not do.
 			if got := passes("tcp/68 tcp/500 tcp/546 tcp/38412 udp/38412"); got != (c.row == "") {
@@ -122,7 +122,8 @@ func TestTheLocalPortRangeIsClosedButForReplies(t *testing.T) {
 func TestExtraRulesComeBeforeTheFinalDrop(t *testing.T) {
 	node, peer := newPair(t)
 	node.serve(80, 81, 9500)
-	extra, err := rollout.ParseExtra("# for tests }\ntcp dport { 80, 9000-9999 } accept\nip saddr 192.0.2.9 tcp dport 81 accept")
+	extra, err := rollout.ParseExtra("# for tests }\ntcp dport { 80, 9000-9999 } accept\n" +
+		"ip saddr 192.0.2.9 tcp dport 81 accept")
 	must(t, err)
 	node.nft(rules(t, "", "") + extra.Lines())
 	peer.expect(wire.Answered, append(node.targets(80, tcp), node.targets(9500, tcp)...)...)

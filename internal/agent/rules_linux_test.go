@@ -117,7 +117,7 @@ func TestRulesLoadTwiceAndLeaveOtherTablesAlone(t *testing.T) {
 				t.Errorf("other tables changed:\n%s", diff)
 			}
 			want := wire.State{
-				Loaded: true, Holder: holder,
+				Loaded: true, Holder: holder, Recording: true,
 				Foreign: []string{"chain ip nat PREROUTING", "table ip nat", "table ip openshift_filter"},
 			}
 			if diff := cmp.Diff(want, call(node, wire.Inspect, wire.Nothing{})); diff != "" {

@@ -16,8 +16,18 @@ func (s *Survey) Complete(opts ruleset.Options) ruleset.Options {
 }
 
 // Ungoverned says which ports rules with these options cannot close, since believing them closed is worse than
-// knowing them open.
+// knowing them open, and which sources they may shut out for want of their addresses.
 func (s *Survey) Ungoverned(opts ruleset.Options) []string {
+	warnings := s.translated(opts)
+	if opts.RestrictSources {
+		for _, warning := range s.NetworkWarnings {
+			warnings = append(warnings, "--restrict-sources: "+warning)
+		}
+	}
+	return warnings
+}
+
+func (s *Survey) translated(opts ruleset.Options) []string {
 	bypass := s.Profile.ServiceBypass
 	var ports []string
 	for _, flow := range s.Matrix.Flows() {
@@ -34,6 +44,9 @@ func (s *Survey) Ungoverned(opts ruleset.Options) []string {
 	case opts.GuardNAT:
 		return []string{fmt.Sprintf("--guard-nat cannot close node ports here, because %s; these stay reachable, as "+
 			"does any made later: %s", bypass, strings.Join(ports, ", "))}
+	case bypass != "": // so as not to send the user to a flag that cannot help
+		return []string{fmt.Sprintf("the rules do not govern hostPorts without --guard-nat, nor node ports even with "+
+			"it, because %s; these stay reachable, as does any made later: %s", bypass, strings.Join(ports, ", "))}
 	}
 	return []string{"node ports and hostPorts are translated before the input hook, so the rules do not govern them " +
 		"without --guard-nat; these stay reachable, as does any made later: " + strings.Join(ports, ", ")}

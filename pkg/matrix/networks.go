@@ -42,7 +42,10 @@ func (n Networks) Resolve(flow Flow) ([]netip.Prefix, error) {
 			return nil, fmt.Errorf("%s has the source %q, whose addresses are not known", flow, source)
 		}
 		for _, network := range networks {
-			all = append(all, network.Masked())
+			if !network.IsValid() {
+				return nil, fmt.Errorf("%s has the source %q, one of whose networks is not valid", flow, source)
+			}
+			all = append(all, unmapped(network))
 		}
 	}
 	slices.SortFunc(all, netip.Prefix.Compare)
@@ -53,4 +56,13 @@ func (n Networks) Resolve(flow Flow) ([]netip.Prefix, error) {
 		}
 	}
 	return outermost, nil
+}
+
+// unmapped turns a network such as ::ffff:10.0.0.0/104, which no packet comes from, into the IPv4 one that is meant.
+func unmapped(network netip.Prefix) netip.Prefix {
+	const mappedBits = 96
+	if network = network.Masked(); network.Addr().Is4In6() {
+		return netip.PrefixFrom(network.Addr().Unmap(), network.Bits()-mappedBits)
+	}
+	return network
 }

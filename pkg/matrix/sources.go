@@ -37,7 +37,7 @@ func ParseSources(text string) (Sources, error) {
 		network, err := netip.ParsePrefix(source)
 		switch {
 		case err == nil:
-			list = append(list, network.Masked().String())
+			list = append(list, unmapped(network).String())
 		// Digits, dots and dashes alone are a mistyped address or a range of them, not a name.
 		case groupSource.MatchString(source) && strings.Trim(source, "0123456789.-") != "":
 			list = append(list, source)

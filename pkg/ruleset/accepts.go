@@ -10,10 +10,14 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-// Admits reports whether the rules that Render makes for a group let a source open a connection to a port.
-func Admits(m matrix.Matrix, group string, opts Options, protocol matrix.Protocol, port uint16, source netip.Addr) bool {
+// Admits reports whether the rules that Render makes for a group let a source open a connection to a port. The
+// port of a protocol without ports is ignored. So is Options.Audit: what it only records counts as not admitted.
+func Admits(
+	m matrix.Matrix, group string, opts Options, protocol matrix.Protocol, port uint16, source netip.Addr,
+) bool {
+	source = source.Unmap().WithZone("") // as sockets report addresses, and no network contains them
 	return slices.ContainsFunc(opts.flows(m, group), func(flow matrix.Flow) bool {
-		if flow.Protocol != protocol || !flow.Ports.Contains(matrix.Port(port)) {
+		if flow.Protocol != protocol || protocol.HasPorts() && !flow.Ports.Contains(matrix.Port(port)) {
 			return false
 		}
 		networks, _ := opts.networks(flow) // Render gives no rules at all then
@@ -61,19 +65,45 @@ func sourceMatches(networks []netip.Prefix) []string {
 	if slices.Equal(networks, matrix.Everywhere()) {
 		return []string{""}
 	}
-	byFamily := map[string][]string{}
+	byFamily := map[string][]netip.Prefix{}
 	for _, network := range networks {
 		family := "ip6"
 		if network.Addr().Is4() {
 			family = "ip"
 		}
-		byFamily[family] = append(byFamily[family], network.String())
+		byFamily[family] = append(byFamily[family], network)
 	}
 	var matches []string
 	for family, list := range byFamily {
-		matches = append(matches, fmt.Sprintf("%s saddr { %s } ", family, strings.Join(list, ", ")))
+		matches = append(matches, fmt.Sprintf("%s saddr { %s } ", family, strings.Join(elements(list), ", ")))
 	}
 	return matches
+}
+
+// elements writes sorted networks, and those that adjoin as one range. Left to nft, a set that merges into one element
+// would list otherwise once its own listing is loaded, so a table that was put back would seem changed.
+func elements(networks []netip.Prefix) []string {
+	var list []string
+	var first, next netip.Addr
+	for _, network := range networks {
+		last := lastOf(network)
+		if network.Addr() == next {
+			list[len(list)-1] = first.String() + "-" + last.String()
+		} else {
+			first, list = network.Addr(), append(list, network.String())
+		}
+		next = last.Next()
+	}
+	return list
+}
+
+func lastOf(network netip.Prefix) netip.Addr {
+	bytes := network.Addr().AsSlice()
+	for bit := network.Bits(); bit < len(bytes)*8; bit++ {
+		bytes[bit/8] |= 0x80 >> (bit % 8)
+	}
+	last, _ := netip.AddrFromSlice(bytes)
+	return last
 }
 
 func portRules(m matrix.Matrix, group string) []string {
