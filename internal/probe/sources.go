@@ -22,6 +22,7 @@ func (p *Prober) admitted(node string, probe Sent) bool {
 // that for every probe would take time by the pairs of nodes.
 func (p *Prober) admits(node string, target wire.Target, source netip.Addr) bool {
 	group, port := p.Survey.GroupOf(node), target.Address.Port()
+	source = source.Unmap().WithZone("")
 	anySource := p.Rules
 	anySource.RestrictSources = false
 	return slices.ContainsFunc(p.Survey.Matrix.Flows(), func(row matrix.Flow) bool {

@@ -118,7 +118,7 @@ func TestTheProberAdmitsWhatTheRulesDo(t *testing.T) {
 		p.Rules.RestrictSources, p.Rules.GuardNAT = mode&1 != 0, mode&2 != 0
 		for port := uint16(78); port <= 82; port++ {
 			for _, pair := range [][2]string{{"a", "b"}, {"a", "m1"}, {"m1", "a"}, {"m1", "m2"}} {
-				node, source := pair[0], addressOf(pair[1])
+				node, source := pair[0], netip.AddrFrom16(addressOf(pair[1]).As16()) // as a dual-stack socket reports it
 				want := ruleset.Admits(p.Survey.Matrix, p.Survey.GroupOf(node), p.Rules, matrix.TCP, port, source)
 				if got := p.admits(node, sent("", addressOf(node), port, "").Target, source); got != want {
 					t.Errorf("port %d of %s from %s under %+v: got %t", port, node, source, p.Rules, got)
