@@ -31,7 +31,7 @@ func TestServiceBypass(t *testing.T) {
 	}}
 	microShift := node("a")
 	microShift.Labels = map[string]string{corev1.LabelInstanceTypeStable: "rhde"}
-	openShift, ovn := clusterVersion("4.20.1"), plugin("OVNKubernetes")
+	openShift, ovn := clusterVersion("4.18.0"), plugin("OVNKubernetes")
 
 	for name, c := range map[string]struct {
 		objects all
