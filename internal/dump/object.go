@@ -67,7 +67,7 @@ func (p piece) json(l limits) ([]byte, error) {
 	return yaml.YAMLToJSON(p.text)
 }
 
-var yamlLine = regexp.MustCompile(`^yaml: line (\d+): `)
+var yamlLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
 
 // problem moves a parser's error from the piece's lines to the file's.
 func (p piece) problem(err error) Problem {
@@ -76,8 +76,8 @@ func (p piece) problem(err error) Problem {
 		place.Line += bytes.Count(p.text[:min(max(int(syntax.Offset)-1, 0), len(p.text))], []byte("\n"))
 		err = fmt.Errorf("invalid JSON: %w", err)
 	} else if match := yamlLine.FindStringSubmatch(err.Error()); match != nil {
-		line, _ := strconv.Atoi(match[1])
-		place.Line += line - 1
+		line, _ := strconv.Atoi(match[1]) // the parser names no line for the first
+		place.Line += max(line-1, 0)
 		err = errors.New("invalid YAML: " + err.Error()[len(match[0]):])
 	}
 	if place.Line >= p.gapAt {

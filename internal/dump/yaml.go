@@ -3,6 +3,7 @@ package dump
 import (
 	"bytes"
 	"regexp"
+	"slices"
 )
 
 // anchor matches a line that gives a name to a node, to which later items may refer.
@@ -43,8 +44,9 @@ type yamlCutter struct {
 	root, dash int
 	item       piece
 	// opened is set between the key "items" and its first item.
-	opened              bool
-	anchored, versioned bool
+	opened   bool
+	anchored bool
+	keys     []string
 }
 
 func (c *yamlCutter) take(line []byte, at Place, first bool) {
@@ -61,8 +63,8 @@ func (c *yamlCutter) take(line []byte, at Place, first bool) {
 		c.endItem(at.Line)
 		key, value := splitKey(content)
 		c.dash, c.opened = -1, indent == c.root && string(key) == "items" && (len(value) == 0 || value[0] == '#')
-		if indent == c.root && string(key) == "apiVersion" {
-			c.version(at)
+		if indent == c.root && (string(key) == "apiVersion" || string(key) == "kind") {
+			c.once(string(key), at)
 		}
 	}
 	c.anchored = c.anchored || bytes.IndexByte(line, '&') >= 0 && anchor.Match(line)
@@ -86,15 +88,15 @@ func (c *yamlCutter) endItem(next int) {
 	c.item = piece{}
 }
 
-// version begins another document at a second apiVersion, where one output of kubectl was appended to another with no
-// "---" between. A parser would let the second replace the first.
-func (c *yamlCutter) version(at Place) {
-	if c.versioned {
+// once begins another document at the second of a key, where one file was appended to another with no "---" between. A
+// parser would let the second replace the first.
+func (c *yamlCutter) once(key string, at Place) {
+	if slices.Contains(c.keys, key) {
 		c.finish(c.doc, true)
 		c.doc = c.newDocument(true)
-		c.doc.rest.Place, c.anchored = at, false
+		c.doc.rest.Place, c.anchored, c.keys = at, false, nil
 	}
-	c.versioned = true
+	c.keys = append(c.keys, key)
 }
 
 func splitIndent(line []byte) (indent int, content []byte) {

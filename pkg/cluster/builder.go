@@ -117,7 +117,7 @@ type revision struct {
 type objectName struct{ namespace, name string }
 
 func revisionOf(object *metav1.ObjectMeta) revision {
-	return revision{objectName{object.Namespace, object.Name}, object.ResourceVersion}
+	return revision{objectName{object.Namespace, cmp.Or(object.Name, object.GenerateName)}, object.ResourceVersion}
 }
 
 // newest keeps one value for each object, and the same one in whatever order its copies come.

@@ -111,6 +111,10 @@ func (l *loader) Object(o dump.Object) {
 			l.Problem(problem)
 		}
 	}
+	// YAML has no end mark, but a pod that was saved from a cluster has a status, which comes after its spec.
+	if k == podKind && !o.Mentions("status:", `"status"`) && o.Mentions("resourceVersion:") {
+		l.Problem(dump.Problem{Place: o.Place, Err: errors.New("this Pod has no status, and so may be cut off")})
+	}
 	l.add(learnt, func(*builder) {
 		l.found, l.present[k] = true, true
 		if k == podKind {

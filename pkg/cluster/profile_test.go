@@ -39,7 +39,7 @@ func apiServer(args ...string) *corev1.Pod {
 		Namespace: "kube-system", Name: "kube-apiserver-a",
 		Annotations: map[string]string{"kubeadm.kubernetes.io/kube-apiserver.advertise-address.endpoint": "x"},
 	})
-	p.Spec.Containers = []corev1.Container{{Name: "kube-apiserver", Command: args}}
+	p.Spec.Containers = []corev1.Container{{Name: "kube-apiserver", Image: "k8s/kube-apiserver:v1.34.3", Command: args}}
 	return p
 }
 
@@ -53,25 +53,31 @@ func TestProfile(t *testing.T) {
 	crc.Status.APIServerURL = "https://api.crc.testing:6443"
 	hosted.Status.ControlPlaneTopology = configv1.ExternalTopologyMode
 	specOnly.Spec.PlatformSpec.Type = "GCP"
+	newer, rhcos := node("z"), node("a")
+	newer.Status.NodeInfo.KubeletVersion = "v1.34.1-eks-1"
+	rhcos.Labels = map[string]string{"node.openshift.io/os_id": "rhcos"}
+	rhcos.Annotations = map[string]string{"machineconfiguration.openshift.io/currentConfig": "rendered-master-1"}
 	bareMetal, release := infrastructure("BareMetal"), clusterVersion("4.20.1")
 
 	for name, c := range map[string]struct {
 		objects objects
 		want    string
 	}{
-		"any other":             {objects{a, node("b")}, "kubernetes 1.33.4, mno"},
-		"kubeadm":               {objects{a, apiServer()}, "kubeadm 1.33.4, sno"},
-		"kind is kubeadm too":   {objects{kind, apiServer()}, "kind, sno"},
-		"MicroShift":            {objects{microShift}, "microshift, sno"},
-		"OpenShift":             {objects{a, node("b"), bareMetal, release}, "openshift 4.20.1 on baremetal, mno"},
-		"no kubelet's release":  {objects{a, bareMetal}, "openshift on baremetal, sno"},
-		"platform in the spec":  {objects{a, specOnly}, "openshift on gcp, sno"},
-		"no platform":           {objects{a, &configv1.Infrastructure{}}, "openshift on none, sno"},
-		"CRC":                   {objects{a, crc}, "crc on none, sno"},
-		"hosted, one worker":    {objects{a, hosted}, "openshift on aws, mno"},
-		"only a ClusterVersion": {objects{a, release}, "openshift 4.20.1, sno"},
-		"only pools":            {objects{a, pool("master")}, "openshift, sno"},
-		"one node, given twice": {objects{a, a}, "kubernetes 1.33.4, sno"},
+		"any other":              {objects{a, node("b")}, "kubernetes 1.33.4, mno"},
+		"the newest kubelet":     {objects{a, newer}, "kubernetes 1.34.1-eks-1, mno"},
+		"only OpenShift's nodes": {objects{rhcos}, "openshift, sno"},
+		"kubeadm":                {objects{a, apiServer()}, "kubeadm 1.34.3, sno"},
+		"kind is kubeadm too":    {objects{kind, apiServer()}, "kind 1.34.3, sno"},
+		"MicroShift":             {objects{microShift}, "microshift, sno"},
+		"OpenShift":              {objects{a, node("b"), bareMetal, release}, "openshift 4.20.1 on baremetal, mno"},
+		"no kubelet's release":   {objects{a, bareMetal}, "openshift on baremetal, sno"},
+		"platform in the spec":   {objects{a, specOnly}, "openshift on gcp, sno"},
+		"no platform":            {objects{a, &configv1.Infrastructure{}}, "openshift on none, sno"},
+		"CRC":                    {objects{a, crc}, "crc on none, sno"},
+		"hosted, one worker":     {objects{a, hosted}, "openshift on aws, mno"},
+		"only a ClusterVersion":  {objects{a, release}, "openshift 4.20.1, sno"},
+		"only pools":             {objects{a, pool("master")}, "openshift, sno"},
+		"one node, given twice":  {objects{a, a}, "kubernetes 1.33.4, sno"},
 	} {
 		if got := cluster.FromObjects(c.objects...).Profile.String(); got != c.want {
 			t.Errorf("%s: got %q, want %q", name, got, c.want)

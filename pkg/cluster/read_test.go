@@ -8,6 +8,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
@@ -18,7 +20,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/serializer/protobuf"
-	"k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/rest"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
@@ -30,6 +31,7 @@ const (
 	operatorAPI = "/apis/operator.openshift.io/v1/"
 	poolsPath   = "/apis/machineconfiguration.openshift.io/v1/machineconfigpools"
 	slicesPath  = "/apis/discovery.k8s.io/v1/endpointslices"
+	volumesPath = "/api/v1/persistentvolumes"
 	secondPage  = "/api/v1/pods#2"
 )
 
@@ -38,7 +40,7 @@ const (
 type api map[string]http.HandlerFunc
 
 func (a api) read(ctx context.Context, t *testing.T) (*cluster.Snapshot, error) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	serve := inProcess(func(w http.ResponseWriter, r *http.Request) {
 		query := r.URL.Query()
 		if r.Method != http.MethodGet || query.Get("resourceVersion") != "" {
 			t.Errorf("%s %s is not a consistent read", r.Method, r.URL)
@@ -48,12 +50,34 @@ func (a api) read(ctx context.Context, t *testing.T) (*cluster.Snapshot, error) 
 			answer = refuse(http.StatusForbidden, metav1.StatusReasonForbidden)
 		}
 		answer(w, r)
-	}))
-	defer server.Close()
-	return cluster.Read(ctx, &rest.Config{Host: server.URL})
+	})
+	return cluster.Read(ctx, &rest.Config{Host: "http://127.0.0.1", Transport: serve})
 }
 
-// Write errors are dropped below, since the client hangs up on all its requests when one fails.
+// inProcess answers with no socket, so that pauses can run on synctest's clock.
+type inProcess http.HandlerFunc
+
+func (serve inProcess) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	serve(w, r)
+	if err := r.Context().Err(); err != nil {
+		return nil, err
+	}
+	return w.Result(), nil
+}
+
+// inTurn gives each answer once, and the last ever after.
+func inTurn(answers ...http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		answer := answers[0]
+		if len(answers) > 1 {
+			answers = answers[1:]
+		}
+		answer(w, r)
+	}
+}
+
+// Write errors are dropped below, since a recorder gives none.
 
 func asJSON[T any](code int, body T) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
@@ -70,10 +94,10 @@ func refuse(code int, reason metav1.StatusReason) http.HandlerFunc {
 	})
 }
 
-// page serves a list in protobuf, to a client that asks for that and for a limit.
+// page serves a list in protobuf, to a client that asks for that.
 func page(list runtime.Object) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		if !strings.HasPrefix(r.Header.Get("Accept"), runtime.ContentTypeProtobuf) || !r.URL.Query().Has("limit") {
+		if !strings.HasPrefix(r.Header.Get("Accept"), runtime.ContentTypeProtobuf) {
 			refuse(http.StatusNotAcceptable, metav1.StatusReasonNotAcceptable)(w, r)
 			return
 		}
@@ -81,6 +105,8 @@ func page(list runtime.Object) http.HandlerFunc {
 		_ = protobuf.NewSerializer(nil, nil).Encode(list, w)
 	}
 }
+
+var expired = refuse(http.StatusGone, metav1.StatusReasonExpired)
 
 func groups(names ...string) http.HandlerFunc {
 	var list metav1.APIGroupList
@@ -93,7 +119,7 @@ func groups(names ...string) http.HandlerFunc {
 func kubeadmAPI() api {
 	ours := hostPod(metav1.ObjectMeta{Name: "ours", Labels: ownership.Labels()})
 	return api{
-		"/version":      asJSON(http.StatusOK, version.Info{GitVersion: "v1.34.3"}),
+		volumesPath:     page(&corev1.PersistentVolumeList{}),
 		"/apis":         groups("apps", discoveryv1.GroupName),
 		"/api/v1/nodes": page(&corev1.NodeList{Items: []corev1.Node{*node("b"), *node("a")}}),
 		"/api/v1/pods": page(&corev1.PodList{
@@ -158,6 +184,9 @@ func TestReadGoesOnWithoutAnObjectThatIsNotThere(t *testing.T) {
 // Part of a cluster would give a matrix that looks whole and closes ports.
 func TestReadFailsIfAnyRequestIsForbidden(t *testing.T) {
 	for path := range openShiftAPI() {
+		if path == volumesPath {
+			continue
+		}
 		t.Run(path, func(t *testing.T) {
 			a := openShiftAPI()
 			delete(a, path)
@@ -176,10 +205,12 @@ func TestReadFailsOnOtherBadAnswers(t *testing.T) {
 		answer http.HandlerFunc
 		want   string
 	}{
-		"an expired page": {secondPage, refuse(http.StatusGone, metav1.StatusReasonExpired), "listing pods"},
-		"no slices API":   {slicesPath, refuse(http.StatusNotFound, metav1.StatusReasonNotFound), "listing endpointslices"},
-		"a server error":  {poolsPath, refuse(http.StatusInternalServerError, ""), "reading " + poolsPath},
-		"not an object":   {"/apis", asJSON(http.StatusOK, "please log in"), "reading /apis"},
+		"pages that always expire": {secondPage, expired, "listing pods"},
+		"endless pages":            {secondPage, page(&corev1.PodList{ListMeta: metav1.ListMeta{Continue: "2"}}), "listing pods"},
+		"not a list":               {slicesPath, asJSON(http.StatusOK, struct{}{}), "listing endpointslices"},
+		"no slices API":            {slicesPath, refuse(http.StatusNotFound, metav1.StatusReasonNotFound), "listing endpointslices"},
+		"a server error":           {poolsPath, refuse(http.StatusInternalServerError, ""), "listing machineconfigpools"},
+		"not an object":            {"/apis", asJSON(http.StatusOK, "please log in"), "reading /apis"},
 	} {
 		a := openShiftAPI()
 		a[c.path] = c.answer
@@ -199,5 +230,65 @@ func TestReadEndsWithItsContext(t *testing.T) {
 	}
 	if s, err := a.read(ctx, t); s != nil || !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAnExpiredListStartsAgainAndAtLastInOnePiece(t *testing.T) {
+	pods := func(next string, name string) http.HandlerFunc {
+		return page(&corev1.PodList{ListMeta: metav1.ListMeta{Continue: next}, Items: []corev1.Pod{*hostPod(named(name))}})
+	}
+	unpaged := func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Has("limit") {
+			t.Errorf("%s could expire again", r.URL)
+		}
+		pods("", "whole")(w, r)
+	}
+	for want, second := range map[string]http.HandlerFunc{
+		"pod:added pod:last": inTurn(expired, pods("", "last")),
+		"pod:whole":          expired,
+	} {
+		a := kubeadmAPI()
+		a["/api/v1/pods"], a[secondPage] = inTurn(pods("2", "deleted"), pods("2", "added"), unpaged), second
+		s, err := a.read(t.Context(), t)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := contents(s); got != "node:a node:b "+want+" service:s slice:e" {
+			t.Errorf("got %s, want %s", got, want)
+		}
+	}
+}
+
+func TestReadRidesOutABusyServer(t *testing.T) {
+	throttled := func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "7")
+		http.Error(w, "Too many requests, please try again later.", http.StatusTooManyRequests)
+	}
+	balancer := func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "no backend", http.StatusServiceUnavailable)
+	}
+	cutOff := func(w http.ResponseWriter, r *http.Request) {
+		whole := httptest.NewRecorder()
+		page(&corev1.PodList{Items: []corev1.Pod{*hostPod(named("phantom")), *apiServer()}})(whole, r)
+		_, _ = w.Write(whole.Body.Bytes()[:whole.Body.Len()-50])
+	}
+	for name, c := range map[string]struct {
+		answer http.HandlerFunc
+		pause  time.Duration
+	}{
+		"429": {throttled, 14 * time.Second}, "503": {balancer, 750 * time.Millisecond}, "cut off": {cutOff, 750 * time.Millisecond},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			a, start := kubeadmAPI(), time.Now()
+			a[secondPage] = inTurn(c.answer, c.answer, a[secondPage])
+			s, err := a.read(t.Context(), t)
+			if err != nil || len(s.Pods) != 2 || time.Since(start) != c.pause {
+				t.Fatalf("%s: got %v after %s, want two pods after %s", name, err, time.Since(start), c.pause)
+			}
+			a[secondPage] = c.answer
+			if _, err := a.read(t.Context(), t); err == nil || time.Since(start) > 2*time.Minute {
+				t.Errorf("%s for ever: got %v after %s", name, err, time.Since(start))
+			}
+		})
 	}
 }

@@ -66,10 +66,10 @@ func TestWhatASnapshotKeeps(t *testing.T) {
 			&corev1.Pod{ObjectMeta: named("published"), Spec: corev1.PodSpec{Containers: withPort(8080)}},
 			&corev1.Pod{ObjectMeta: named("sidecar"), Spec: corev1.PodSpec{InitContainers: withPort(8080)}},
 		}, "pod:host pod:published pod:sidecar"},
-		"Services that use the node's ports": {objects{
+		"all Services": {objects{
 			nodePortService(named("port")), &corev1.Service{ObjectMeta: named("plain")},
 			&corev1.Service{ObjectMeta: named("health"), Spec: corev1.ServiceSpec{HealthCheckNodePort: 32000}},
-		}, "service:health service:port"},
+		}, "service:health service:plain service:port"},
 		"none of our own": {objects{
 			hostPod(ours), nodePortService(ours), &discoveryv1.EndpointSlice{ObjectMeta: ours},
 			&corev1.PodList{Items: []corev1.Pod{*hostPod(ours)}}, &discoveryv1.EndpointSlice{ObjectMeta: named("theirs")},
@@ -110,7 +110,9 @@ func TestAPodIsTrimmedToWhatBearsOnPorts(t *testing.T) {
 	want := corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: "n", Name: "p-1", GenerateName: "p-", Labels: map[string]string{"a": "b"},
-			Annotations:     map[string]string{corev1.MirrorPodAnnotationKey: "x"},
+			Annotations: map[string]string{
+				corev1.MirrorPodAnnotationKey: "x", "commatrix.openshift.io/sources": "master", "olm.operatorNamespace": "n",
+			},
 			OwnerReferences: []metav1.OwnerReference{{Kind: "Node"}},
 		},
 		Spec: corev1.PodSpec{

@@ -9,7 +9,9 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
 
+	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/test/internal/apiserver"
 	"github.com/commatrix-tests/commatrix-tests/test/internal/program"
 )
@@ -18,7 +20,7 @@ import (
 func TestLiveAndOfflineGiveTheSameBytes(t *testing.T) {
 	server := apiserver.Start(t)
 	shape{nodes: 5, services: 60, pods: 150, realistic: true}.fill(t, server)
-	kubectl := strings.TrimSpace(program.NewLab(t).Line(t, "tool", "kubectl"))
+	kubectl := apiserver.Program(t, "kubectl-"+apiserver.Version, "kubectl")
 	generate := func(args ...string) program.Result {
 		args = append([]string{"generate", "--format", "json", "--destDir", "-"}, args...)
 		return program.Run(t, program.Command(nil, program.Build(t, "oc-commatrix"), args...)).Must(t)
@@ -44,6 +46,44 @@ func TestLiveAndOfflineGiveTheSameBytes(t *testing.T) {
 			t.Errorf("%s: %s", command, offline.Stderr)
 		case offline.Stdout != live:
 			t.Errorf("%s: %s", command, cmp.Diff(live, offline.Stdout))
+		}
+	}
+}
+
+func TestClusterInfoDump(t *testing.T) {
+	server := apiserver.Start(t)
+	small := shape{nodes: 5, services: 6, pods: 22}
+	small.fill(t, server)
+	// The server would dial a pod's node for its log.
+	server.Store(t, "pods", each(small.pods, func(i int) apiserver.Object {
+		pod := small.pod(i).(*corev1.Pod)
+		pod.Spec.NodeName = ""
+		return pod
+	}))
+	live, err := cluster.Read(t.Context(), server.Config)
+	must(t, err)
+	kubectl := apiserver.Program(t, "kubectl-"+apiserver.Version, "kubectl")
+
+	for _, flags := range []string{"-A", "-A -o yaml", "-A --output-directory dump", "-A --output-directory dump -o yaml", ""} {
+		args := append(strings.Fields("cluster-info dump "+flags), "--kubeconfig", server.Kubeconfig, "--cache-dir", t.TempDir())
+		cmd := program.Command(nil, kubectl, args...)
+		cmd.Dir = t.TempDir()
+		must(t, os.WriteFile(filepath.Join(cmd.Dir, "stdout"), []byte(program.Run(t, cmd).Must(t).Stdout), 0o600))
+		offline, err := cluster.Load(t.Context(), cmd.Dir)
+		must(t, err)
+		warnings := strings.Join(offline.Warnings, "\n")
+		if flags == "" {
+			if !strings.Contains(warnings, "--all-namespaces") {
+				t.Errorf("two namespaces pass for all: %s", warnings)
+			}
+			continue
+		}
+		if len(offline.Warnings) != 1 || !strings.Contains(warnings, "no EndpointSlices") {
+			t.Errorf("%s: %s", flags, warnings)
+		}
+		if diff := cmp.Diff(live.Pods, offline.Pods) + cmp.Diff(live.Nodes, offline.Nodes) +
+			cmp.Diff(live.Services, offline.Services); diff != "" {
+			t.Errorf("%s: %s", flags, diff)
 		}
 	}
 }
