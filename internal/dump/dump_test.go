@@ -86,8 +86,9 @@ const (
 	itemA    = "- apiVersion: v1\n  kind: Node\n  metadata:\n    name: a\n"
 	itemB    = "- apiVersion: v1\n  kind: Node\n  metadata:\n    name: b\n"
 	yamlList = "apiVersion: v1\nitems:\n" + itemA + itemB + "kind: List\n"
-	logs     = "==== START logs for container c of pod n/p ====\n{\"kind\": \"Node\", \"metadata\": {\"name\": \"log\"}}\n" +
-		"==== END logs for container other of pod n/p ====\n---\nkind: Node\n\xff[==== END logs for container c of pod n/p ====\n"
+	logs     = "==== START logs for container c of pod n/p ====\n" + jsonB + "\n" +
+		"==== END logs for container other of pod n/p ====\n---\nkind: Node\n" +
+		"\xff[==== END logs for container c of pod n/p ====\n"
 )
 
 // forms all hold the nodes a and b, and nothing else.
@@ -97,19 +98,22 @@ var forms = map[string]string{
 	"JSON array":         "[\n" + jsonA + "," + jsonB + "]",
 	"typed list":         `{"kind":"NodeList","items":[{"metadata":{"name":"a"}},{"metadata":{"name":"b"}}]}`,
 	"typed, kind last":   `{"items":[{"metadata":{"name":"a"}},{"metadata":{"name":"b"}}],"kind":"NodeList"}`,
-	"a List in a List":   `{"kind":"List","items":[{"items":[{"metadata":{"name":"a"}}],"kind":"NodeList"},` + jsonB + "]}",
+	"a List in a List":   `{"items":[{"items":[{"metadata":{"name":"a"}}],"kind":"NodeList"},` + jsonB + "]}",
 	"null items":         `{"kind":"PodList","items":null}` + jsonA + jsonB,
 	"YAML documents":     "# saved\n---\n" + yamlA + "...\n--- # next\n\n---\n" + yamlB + "---",
 	"YAML with no ---":   yamlA + yamlB,
 	"joined, kind first": "kind: Node\nmetadata:\n  name: a\nkind: Node\nmetadata:\n  name: b\n",
 	"YAML List":          yamlList,
-	"YAML Lists, joined": "apiVersion: v1\nitems:\n" + itemA + "kind: List\napiVersion: v1\nitems:\n" + itemB + "kind: List",
+	"YAML Lists, joined": strings.Replace(yamlList, itemB, "", 1) + strings.Replace(yamlList, itemA, "", 1),
 	"YAML sequence":      itemA + itemB,
 	"YAML typed list":    "apiVersion: v1\nitems:\n- metadata:\n    name: a\n- metadata:\n    name: b\nkind: NodeList\n",
-	"indented items":     "kind: NodeList\nitems: # two\n\n  -\n    metadata:\n      name: 'a'\n# b\n  - {metadata: {name: b}}\n",
-	"indented document":  "  kind: Node\n  metadata:\n    name: a\n---\n" + yamlB,
-	"flow style":         "---\n{\n  kind: \"NodeList\", # it's [\n  items: [{metadata: {name: a}}, {metadata: {name: b},}],\n}\n",
-	"anchors":            "items:\n- &n\n  kind: Node\n  metadata: {name: a}\n- <<: *n\n  metadata: {name: b}\nkind: List\n",
+	"indented items": "kind: NodeList\nitems: # two\n\n  -\n    metadata:\n      name: 'a'\n" +
+		"# b\n  - {metadata: {name: b}}\n",
+	"indented document": "  kind: Node\n  metadata:\n    name: a\n---\n" + yamlB,
+	"flow style": "---\n{\n  kind: \"NodeList\", # it's [\n" +
+		"  items: [{metadata: {name: a}}, {metadata: {name: b},}],\n}\n",
+	"anchors": "items:\n- &n\n  kind: Node\n  metadata: {name: a}\n" +
+		"- <<: *n\n  metadata: {name: b}\nkind: List\n",
 	"a later anchor":     "items:\n" + itemA + "- kind: &k Node\n  metadata: {name: b, labels: {k: *k}}\nkind: List\n",
 	"a script":           yamlA + "script: |\n  items:\n  - a && b 2>&1 *\n  ---\n  apiVersion: x\n---\n" + yamlB,
 	"managed fields":     "kind: Node\nmetadata:\n  managedFields:\n  - manager: m\n    name: x\n  name: a\n---\n" + yamlB,
@@ -147,14 +151,16 @@ func TestAProblemNamesItsLineAndCauseAndSparesTheRest(t *testing.T) {
 		"after JSON items": {
 			"{\n\"items\": [\n" + jsonA + "\n],\n\"kind\": List\n}", "Node/a", "f:5: invalid JSON",
 		},
-		"a missing comma":  {"[" + jsonA + "\n" + jsonB + "]", "Node/a", "f:2: invalid JSON: found '{'"},
-		"a wrong type":     {yamlA + "---\n" + yamlB + "spec: {port: http}\n", "Node/a", "f:6: Spec.Port cannot be of the type string"},
+		"a missing comma": {"[" + jsonA + "\n" + jsonB + "]", "Node/a", "f:2: invalid JSON: found '{'"},
+		"a wrong type": {
+			yamlA + "---\n" + yamlB + "spec: {port: http}\n", "Node/a", "f:6: Spec.Port cannot be of the type string",
+		},
 		"no kind":          {yamlA + "---\nmetadata:\n  name: b\n", "Node/a", "f:6: an object has no kind"},
 		"no item kind":     {"kind: List\nitems:\n- metadata:\n    name: b\n", "", "f:3: an object has no kind"},
 		"JSON cut off":     {`{"items": [` + jsonA + ",\n" + jsonB[:30], "Node/a", "f:2: the file is cut off"},
 		"YAML cut off":     {"apiVersion: v1\nitems:\n" + itemA, "Node/a", "f:1: the list is cut off"},
 		"a log cut off":    {jsonA + "\n" + logs[:60], "Node/a", "f:3: the dump is cut off"},
-		"one page of YAML": {yamlList + "metadata:\n  continue: abc\n", "Node/a Node/b", "f:1: the list has a continue token"},
+		"one page of YAML": {yamlList + "metadata:\n  continue: abc\n", "Node/a Node/b", "f:1: the list has a continue"},
 		"one page of JSON": {`{"metadata": {"continue": "abc"}, "items": []}`, "", "f:1: the list has a continue token"},
 		"nothing":          {"", "", "f: the file is empty"},
 		"xz":               {"\xfd7zXZ\x00\x00", "", "f: only gzip, tar and zip"},

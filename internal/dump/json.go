@@ -36,18 +36,18 @@ func (s *scanner) jsonDocument(doc *document) error {
 		doc.rest.text = append(doc.rest.text, bytes.Repeat([]byte("\n"), min(s.at.Line-line, lookahead))...)
 		defer func() { line = s.at.Line }()
 		start := len(doc.rest.text)
-		text, err := s.value(doc.rest.text)
-		if err != nil {
+		var err error
+		if doc.rest.text, err = s.value(doc.rest.text); err != nil {
 			return err
 		}
-		key := string(text[start:])
+		key := string(doc.rest.text[start:])
 		if _, err := s.expect(":"); err != nil {
 			return err
 		}
 		if _, err := s.skipSpace(); err != nil {
 			return err
 		}
-		doc.rest.text = append(text, ':')
+		doc.rest.text = append(doc.rest.text, ':')
 		if key != `"items"` || s.peek()[0] != '[' {
 			doc.rest.text, err = s.value(doc.rest.text)
 			return err

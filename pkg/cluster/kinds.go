@@ -126,7 +126,7 @@ func kindOf(apiVersion, name string) *kind {
 		group = ""
 	}
 	for _, k := range kinds {
-		if k.name == name && (k.group == group || apiVersion == "") {
+		if strings.EqualFold(k.name, name) && (strings.EqualFold(k.group, group) || apiVersion == "") {
 			return k
 		}
 	}

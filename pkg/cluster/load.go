@@ -8,6 +8,7 @@ import (
 	"maps"
 	"path"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,8 @@ import (
 
 // problemsPerFile is how many of a file's problems are spelled out. One fault can repeat in every item of a list.
 const problemsPerFile = 10
+
+var kindName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
 
 // Load takes a snapshot from saved objects: a must-gather or "oc adm inspect" folder, the output of "kubectl
 // cluster-info dump", any YAML or JSON objects or lists, or a .tar.gz, .tar or .zip of those. Several paths add up to
@@ -110,6 +113,9 @@ func (l *loader) Object(o dump.Object) {
 			}
 			l.Problem(problem)
 		}
+	}
+	if k == nil && o.APIVersion != "" && !kindName.MatchString(o.Kind) {
+		l.Problem(dump.Problem{Place: o.Place, Err: fmt.Errorf("%.60q cannot be a kind, and was passed over", o.Kind)})
 	}
 	// YAML has no end mark, but a pod that was saved from a cluster has a status, which comes after its spec.
 	if k == podKind && !o.Mentions("status:", `"status"`) && o.Mentions("resourceVersion:") {

@@ -117,8 +117,8 @@ func TestOneBrokenFileOfSeveralIsAWarning(t *testing.T) {
 func TestAStrangeObjectKeepsWhatCanBeRead(t *testing.T) {
 	s := load(t, save(t,
 		"{kind: Pod, metadata: {name: p}, spec: {containers: [{ports: [{containerPort: web}, {hostPort: 80}]}]}}",
-		"{kind: Node, metadata: {name: b, labels: {unquoted: true}}}", complete))
-	wantWarnings(t, s, "dump.yaml:1: this Pod was read only in part")
+		"{kind: node, metadata: {name: b, labels: {unquoted: true}}}", "{apiVersion: v1, kind: Pod.}", complete))
+	wantWarnings(t, s, "dump.yaml:1: this Pod was read only in part", `dump.yaml:5: "Pod." cannot be a kind`)
 	if contents(s) != "node:a node:b pod:p" || s.Nodes[1].Labels["unquoted"] != "true" {
 		t.Errorf("got %s, %v", contents(s), s.Nodes)
 	}

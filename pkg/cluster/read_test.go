@@ -205,12 +205,12 @@ func TestReadFailsOnOtherBadAnswers(t *testing.T) {
 		answer http.HandlerFunc
 		want   string
 	}{
-		"pages that always expire": {secondPage, expired, "listing pods"},
-		"endless pages":            {secondPage, page(&corev1.PodList{ListMeta: metav1.ListMeta{Continue: "2"}}), "listing pods"},
-		"not a list":               {slicesPath, asJSON(http.StatusOK, struct{}{}), "listing endpointslices"},
-		"no slices API":            {slicesPath, refuse(http.StatusNotFound, metav1.StatusReasonNotFound), "listing endpointslices"},
-		"a server error":           {poolsPath, refuse(http.StatusInternalServerError, ""), "listing machineconfigpools"},
-		"not an object":            {"/apis", asJSON(http.StatusOK, "please log in"), "reading /apis"},
+		"never whole":    {secondPage, expired, "listing pods"},
+		"endless pages":  {secondPage, page(&corev1.PodList{ListMeta: metav1.ListMeta{Continue: "2"}}), "listing pods"},
+		"not a list":     {slicesPath, asJSON(http.StatusOK, struct{}{}), "listing endpointslices"},
+		"no slices API":  {slicesPath, refuse(http.StatusNotFound, metav1.StatusReasonNotFound), "listing endpointslices"},
+		"a server error": {poolsPath, refuse(http.StatusInternalServerError, ""), "listing machineconfigpools"},
+		"not an object":  {"/apis", asJSON(http.StatusOK, "please log in"), "reading /apis"},
 	} {
 		a := openShiftAPI()
 		a[c.path] = c.answer
@@ -276,7 +276,8 @@ func TestReadRidesOutABusyServer(t *testing.T) {
 		answer http.HandlerFunc
 		pause  time.Duration
 	}{
-		"429": {throttled, 14 * time.Second}, "503": {balancer, 750 * time.Millisecond}, "cut off": {cutOff, 750 * time.Millisecond},
+		"429": {throttled, 14 * time.Second}, "503": {balancer, 750 * time.Millisecond},
+		"cut off": {cutOff, 750 * time.Millisecond},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			a, start := kubeadmAPI(), time.Now()

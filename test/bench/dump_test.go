@@ -55,22 +55,24 @@ func BenchmarkMustGather(b *testing.B) {
 	budget(b, "the time in seconds", run.seconds, 2)
 }
 
-// Linear growth would be ten times. The budgets leave a quarter more for noise.
+// Linear growth would be ten times. The budgets leave a quarter more for noise, and go by CPU time, since these runs
+// are far apart and other work on the machine comes and goes.
 func BenchmarkDump(b *testing.B) {
 	once := large
 	once.realistic = true
 	var base cost
 	b.Run("1x", func(b *testing.B) { base = from(b, once.dump(b)) })
 	b.Run("10x", func(b *testing.B) {
-		run := from(b, shape{nodes: 10 * once.nodes, services: 10 * once.services, pods: 10 * once.pods, realistic: true}.dump(b))
-		budget(b, "the time over that of 1x", run.seconds/base.seconds, 12.5)
+		tenfold := shape{nodes: 10 * once.nodes, services: 10 * once.services, pods: 10 * once.pods, realistic: true}
+		run := from(b, tenfold.dump(b))
+		budget(b, "the CPU time over that of 1x", run.cpuSeconds/base.cpuSeconds, 12.5)
 		budget(b, "the peak over that of 1x", run.mib/base.mib, 12.5)
 	})
 	b.Run("10x-pods-none-more-kept", func(b *testing.B) {
 		padded := once
 		padded.idle = 9 * once.pods
 		run := from(b, padded.dump(b))
-		budget(b, "the time over that of 1x", run.seconds/base.seconds, 12.5)
+		budget(b, "the CPU time over that of 1x", run.cpuSeconds/base.cpuSeconds, 12.5)
 		budget(b, "the peak over that of 1x", run.mib/base.mib, 1.25)
 	})
 }

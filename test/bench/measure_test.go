@@ -30,11 +30,13 @@ func TestMain(m *testing.M) {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
-	fmt.Println(time.Since(start).Seconds(), float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024)
+	state := cmd.ProcessState
+	fmt.Println(time.Since(start).Seconds(), (state.UserTime() + state.SystemTime()).Seconds(),
+		float64(state.SysUsage().(*syscall.Rusage).Maxrss)/1024)
 }
 
 // cost is that of one run, from exec to exit.
-type cost struct{ seconds, mib float64 }
+type cost struct{ seconds, cpuSeconds, mib float64 }
 
 func generate(b *testing.B, args ...string) (c cost) {
 	b.Helper()
@@ -42,7 +44,7 @@ func generate(b *testing.B, args ...string) (c cost) {
 	must(b, err)
 	args = append([]string{program.Build(b, "oc-commatrix"), "generate", "--destDir", b.TempDir()}, args...)
 	result := program.Run(b, program.Command([]string{measuring + "=1"}, self, args...)).Must(b)
-	_, err = fmt.Sscan(result.Stdout, &c.seconds, &c.mib)
+	_, err = fmt.Sscan(result.Stdout, &c.seconds, &c.cpuSeconds, &c.mib)
 	must(b, err)
 	return c
 }
@@ -51,12 +53,14 @@ func generate(b *testing.B, args ...string) (c cost) {
 func summary(costs []cost) cost {
 	slices.SortFunc(costs, func(x, y cost) int { return cmp.Compare(x.seconds, y.seconds) })
 	highest := slices.MaxFunc(costs, func(x, y cost) int { return cmp.Compare(x.mib, y.mib) })
-	return cost{costs[len(costs)/2].seconds, highest.mib}
+	median := costs[len(costs)/2]
+	return cost{median.seconds, median.cpuSeconds, highest.mib}
 }
 
 func (c cost) report(b *testing.B) {
 	b.ReportMetric(0, "ns/op") // which would count the set-up and the baseline
 	b.ReportMetric(c.seconds, "s")
+	b.ReportMetric(c.cpuSeconds, "cpu-s")
 	b.ReportMetric(c.mib, "peak-MiB")
 }
 

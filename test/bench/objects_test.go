@@ -38,7 +38,10 @@ var large = shape{nodes: 500, services: 2000, pods: 10_000}
 
 func each(count int, object func(int) apiserver.Object) iter.Seq[apiserver.Object] {
 	return func(yield func(apiserver.Object) bool) {
-		for i := 0; i < count && yield(object(i)); i++ {
+		for i := range count {
+			if !yield(object(i)) {
+				return
+			}
 		}
 	}
 }

@@ -64,8 +64,10 @@ func TestClusterInfoDump(t *testing.T) {
 	must(t, err)
 	kubectl := apiserver.Program(t, "kubectl-"+apiserver.Version, "kubectl")
 
-	for _, flags := range []string{"-A", "-A -o yaml", "-A --output-directory dump", "-A --output-directory dump -o yaml", ""} {
-		args := append(strings.Fields("cluster-info dump "+flags), "--kubeconfig", server.Kubeconfig, "--cache-dir", t.TempDir())
+	const toFolder = " --output-directory dump"
+	for _, flags := range []string{"-A", "-A -o yaml", "-A" + toFolder, "-A -o yaml" + toFolder, ""} {
+		args := strings.Fields("cluster-info dump " + flags)
+		args = append(args, "--kubeconfig", server.Kubeconfig, "--cache-dir", t.TempDir())
 		cmd := program.Command(nil, kubectl, args...)
 		cmd.Dir = t.TempDir()
 		must(t, os.WriteFile(filepath.Join(cmd.Dir, "stdout"), []byte(program.Run(t, cmd).Must(t).Stdout), 0o600))

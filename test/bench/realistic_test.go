@@ -51,7 +51,8 @@ func fattenPod(pod *corev1.Pod) {
 	}
 	for i := range 5 {
 		name := fmt.Sprintf("configuration-%d", i)
-		names, c.VolumeMounts = append(names, name), append(c.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: "/etc/" + name})
+		names = append(names, name)
+		c.VolumeMounts = append(c.VolumeMounts, corev1.VolumeMount{Name: name, MountPath: "/etc/" + name})
 		pod.Spec.Volumes = append(pod.Spec.Volumes, corev1.Volume{
 			Name: name, VolumeSource: corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: name}},
 		})
@@ -73,5 +74,7 @@ func fattenPod(pod *corev1.Pod) {
 		State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: someTime}},
 	}}
 	pod.Annotations = map[string]string{"example.com/network-status": strings.Repeat(digest(pod.Status.PodIP), 6)}
-	pod.ManagedFields = []metav1.ManagedFieldsEntry{managed("kube-controller-manager", names), managed("kubelet", names[:12])}
+	pod.ManagedFields = []metav1.ManagedFieldsEntry{
+		managed("kube-controller-manager", names), managed("kubelet", names[:12]),
+	}
 }

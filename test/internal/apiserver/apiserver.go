@@ -68,7 +68,9 @@ func Start(t testing.TB) Server {
 		etcd: "http://127.0.0.1:" + ports[1], auditLog: filepath.Join(dir, "audit.log"),
 	}
 	must(t, clientcmd.WriteToFile(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{"test": {Server: s.Config.Host, CertificateAuthorityData: certificate}},
+		Clusters: map[string]*clientcmdapi.Cluster{
+			"test": {Server: s.Config.Host, CertificateAuthorityData: certificate},
+		},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"test": {Token: kubeconfigToken}},
 		Contexts:       map[string]*clientcmdapi.Context{"test": {Cluster: "test", AuthInfo: "test"}},
 		CurrentContext: "test",

@@ -20,7 +20,8 @@ type process struct {
 
 func start(t testing.TB, dir, path string, args ...string) process {
 	t.Helper()
-	p := process{name: filepath.Base(path), log: filepath.Join(dir, filepath.Base(path)+".log"), ended: make(chan struct{})}
+	name := filepath.Base(path)
+	p := process{name: name, log: filepath.Join(dir, name+".log"), ended: make(chan struct{})}
 	log, err := os.Create(p.log)
 	must(t, err)
 	defer log.Close()
