@@ -13,6 +13,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/controller"
 	"github.com/commatrix-tests/commatrix-tests/internal/debugpod"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
@@ -119,6 +120,7 @@ func findOwner(cgroup string, pods []corev1.Pod) Owner {
 	}
 	for _, pod := range pods {
 		owner := Owner{Namespace: pod.Namespace, Pod: pod.Name, Ours: ownership.Ours(pod.Labels)}
+		_, owner.Workload = controller.Of(&pod)
 		status := pod.Status
 		for _, c := range slices.Concat(status.ContainerStatuses, status.InitContainerStatuses,
 			status.EphemeralContainerStatuses) {

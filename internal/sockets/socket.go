@@ -2,6 +2,7 @@
 package sockets
 
 import (
+	"cmp"
 	"fmt"
 	"net/netip"
 	"slices"
@@ -41,6 +42,8 @@ type Process struct {
 // Owner is the container in which a process runs.
 type Owner struct {
 	Namespace, Pod, Container string
+	// Workload is the name that stays when the pod is replaced.
+	Workload string
 	// Ours is set for a pod of this program, and Test for one in a namespace that an e2e suite made.
 	Ours, Test bool
 }
@@ -88,8 +91,8 @@ func (s Socket) Holder() Process {
 func (s Socket) Flow(group string) matrix.Flow {
 	holder := s.Holder()
 	owner := matrix.Owner{Service: holder.Name}
-	if holder.Owner.Pod != "" {
-		owner = matrix.Owner{Namespace: holder.Owner.Namespace, Pod: holder.Owner.Pod, Container: holder.Owner.Container}
+	if in := holder.Owner; in.Pod != "" {
+		owner = matrix.Owner{Namespace: in.Namespace, Pod: cmp.Or(in.Workload, in.Pod), Container: in.Container}
 	}
 	return matrix.Flow{
 		Group: group, Protocol: s.Protocol, Ports: matrix.Port(s.Port), Reasons: []matrix.Reason{{Owner: owner}},

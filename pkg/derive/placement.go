@@ -8,6 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	scheduling "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/controller"
 )
 
 // placementKey is a question to schedulable. The candidates are all nodes or the imagined ones, so a count tells which.
@@ -41,9 +43,9 @@ func (d *deriver) reachOf(w *workload) []string {
 	if w.reach == nil {
 		var groups []string
 		switch {
-		case w.first.Spec.NodeName == "", w.kind != daemonSet && w.kind != staticPod && w.kind != barePod:
+		case w.first.Spec.NodeName == "", w.kind != controller.DaemonSet && w.kind != controller.StaticPod && w.kind != controller.BarePod:
 			groups = d.schedulable(w, w.first, d.nodes)
-		case w.kind == daemonSet && len(d.imaginedNodes()) > 0:
+		case w.kind == controller.DaemonSet && len(d.imaginedNodes()) > 0:
 			groups = d.schedulable(w, unpinned(w.first), d.imaginedNodes())
 		}
 		w.reach = &groups

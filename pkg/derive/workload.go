@@ -1,26 +1,13 @@
 package derive
 
 import (
-	"regexp"
-	"strings"
-
-	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/catalog"
+	"github.com/commatrix-tests/commatrix-tests/internal/controller"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
-
-const (
-	staticPod = "static pod"
-	barePod   = "pod"
-	daemonSet = "DaemonSet"
-)
-
-// scheduleSuffix is what a CronJob adds to the names of its Jobs.
-var scheduleSuffix = regexp.MustCompile(`-\d{8,}$`)
 
 // workload is the unfinished replicas of one owner that are alike in all that bears on ports, so that the work on them
 // is done once. An owner whose replicas differ, as during a rollout, has several.
@@ -64,7 +51,7 @@ func (d *deriver) indexPods() {
 			d.replicas[id] = replica{}
 			continue
 		}
-		kind, name := workloadOf(p)
+		kind, name := controller.Of(p)
 		alike := likeness{p.Namespace, kind, name, p.Annotations[sourcesKey]}
 		if bySpec[alike] == nil {
 			bySpec[alike] = map[string]*workload{}
@@ -85,7 +72,7 @@ func sharedSpec(p *corev1.Pod, kind string) corev1.PodSpec {
 	spec := p.Spec
 	if spec.NodeName != "" {
 		spec.NodeName = "scheduled"
-		if kind == daemonSet {
+		if kind == controller.DaemonSet {
 			spec.Affinity = nil // its controller pins each replica to its node
 		}
 	}
@@ -135,29 +122,4 @@ func (w *workload) own(key *claimKey, container string) {
 	w.addOn.mark(&key.reason)
 	key.party, key.placed = w.title, true
 	key.reason.Sources = key.reason.Sources.Union(w.stated)
-}
-
-// workloadOf returns a name that stays the same when the pod is replaced.
-func workloadOf(p *corev1.Pod) (kind, name string) {
-	owner := metav1.GetControllerOfNoCopy(p)
-	if owner == nil && len(p.OwnerReferences) > 0 {
-		owner = &p.OwnerReferences[0]
-	}
-	_, mirrored := p.Annotations[corev1.MirrorPodAnnotationKey]
-	hash, deploymentConfig := p.Labels[appsv1.DefaultDeploymentUniqueLabelKey], p.Labels["deploymentconfig"]
-	switch {
-	case mirrored || owner != nil && owner.Kind == "Node":
-		return staticPod, strings.TrimSuffix(p.Name, "-"+p.Spec.NodeName)
-	case owner == nil && p.GenerateName != "":
-		return barePod, strings.TrimSuffix(p.GenerateName, "-")
-	case owner == nil:
-		return barePod, strings.TrimSuffix(p.Name, "-"+p.Spec.NodeName)
-	case owner.Kind == "ReplicaSet" && hash != "":
-		return "Deployment", strings.TrimSuffix(owner.Name, "-"+hash)
-	case owner.Kind == "ReplicationController" && deploymentConfig != "":
-		return "DeploymentConfig", deploymentConfig
-	case owner.Kind == "Job":
-		return owner.Kind, scheduleSuffix.ReplaceAllString(owner.Name, "")
-	}
-	return owner.Kind, owner.Name
 }
