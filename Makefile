@@ -16,10 +16,10 @@ GOTESTSUM_VERSION     := 1.13.0
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 GOTESTSUM     := $(TOOLS)/gotestsum-$(GOTESTSUM_VERSION)/bin/gotestsum
 
-.PHONY: help build test unit bench demo lint clean
+.PHONY: help build test unit bench demo faults mutants lint clean
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-6s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-7s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the programs and the Linux agents into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/commatrix-tests ./cmd/oc-commatrix ./cmd/commatrix-lab
@@ -45,8 +45,18 @@ bench: ## Measure the plugin against a real API server and large dumps, and say 
 demo: build ## Run the conformance suite on a new three-node lab, upgrade included; needs root
 	test/demo.sh
 
+faults: ## Break rollouts on a lab, in every way that has a test; needs root
+	$(call long-test,TestFaults)
+
+mutants: ## Seed faults on a lab, and count how many the suite catches; needs root
+	$(call long-test,TestMutants)
+
+# Not "go test", whose own summary would come after the count.
+long-test = @go test -c -tags long -o bin/integration.test ./test/integration && cd test/integration && \
+	COMMATRIX_TEST_REQUIRE_ALL=1 ../../bin/integration.test -test.run '^$(1)$$' -test.v -test.timeout 1h
+
 lint: $(GOLANGCI_LINT) ## Vet and lint all code, and compile it for macOS and Windows
-	go vet ./...
+	go vet -tags long ./...
 	$(GOLANGCI_LINT) run
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 	go mod tidy -diff

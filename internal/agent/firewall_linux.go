@@ -11,8 +11,8 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
 )
 
-var errUndone = errors.New("the rules were gone before they were confirmed: the node rebooted, or its undo fired; " +
-	"if the cluster is merely slow, raise --confirm-within")
+var errUndone = errors.New("the rules were gone before they were confirmed: the node rebooted, something removed " +
+	"them, or its undo fired; if the cluster is merely slow, raise --confirm-within")
 
 func check(ctx context.Context, rules string) (wire.Nothing, error) {
 	if _, err := listInEmptyNamespace(ctx, rules); err != nil {
@@ -38,7 +38,7 @@ func status(ctx context.Context, _ wire.Nothing) (s wire.Tenure, err error) {
 		s.BootRules = ""
 	}
 	undo, err := readUndo()
-	if undo.Holder != "" && armed(ctx, undoUnit) {
+	if undo.Holder != "" && armed(ctx, undoUnit, spareUnit) {
 		s.Trying, s.TriedBy = undo.Holder, undo.By
 	}
 	return s, err
@@ -52,6 +52,7 @@ func load(ctx context.Context, trial wire.Trial) (wire.Nothing, error) {
 	case now.Trying != "" && now.Trying != trial.Holder:
 		return wire.Nothing{}, now.Busy()
 	case now.Holder == trial.Holder: // an earlier attempt's reply was lost, and its undo is the right one
+		return extend(ctx, trial)
 	case now.Holder != trial.Replaces:
 		return wire.Nothing{}, fmt.Errorf("table inet %s changed hands since it was checked, from %q to %q",
 			recorder.Table, trial.Replaces, now.Holder)
@@ -71,8 +72,10 @@ func extend(ctx context.Context, trial wire.Trial) (wire.Nothing, error) {
 		return wire.Nothing{}, err
 	}
 	// Between two timers the node has no undo, so a spare one covers the moment.
-	if err := arm(ctx, spareUnit, undoFile, trial.UndoAfter); err != nil {
-		return wire.Nothing{}, fmt.Errorf("arming the undo: %w", err)
+	if !armed(ctx, spareUnit) {
+		if err := arm(ctx, spareUnit, undoFile, trial.UndoAfter); err != nil {
+			return wire.Nothing{}, fmt.Errorf("arming the undo: %w", err)
+		}
 	}
 	if err := arm(ctx, undoUnit, undoFile, trial.UndoAfter); err != nil {
 		return wire.Nothing{}, fmt.Errorf("arming the undo: %w", err)
@@ -132,6 +135,12 @@ func revert(ctx context.Context, holder string) (wire.Nothing, error) {
 
 func remove(ctx context.Context, prefix string) (wire.Tenure, error) {
 	meant := func(holder string) bool { return holder != "" && strings.HasPrefix(holder, prefix) }
+	// Rules that are only on trial give way to what they replaced, which may not be ours to remove.
+	if now, err := status(ctx, wire.Nothing{}); err == nil && meant(now.Trying) {
+		if _, err := revert(ctx, now.Trying); err != nil {
+			return wire.Tenure{}, err
+		}
+	}
 	state, err := readTables()
 	if err == nil && meant(state.Holder) {
 		err = deleteTable(recorder.Table)

@@ -79,14 +79,22 @@ func arm(ctx context.Context, unit, file string, after time.Duration) error {
 	if err := disarm(ctx, unit); err != nil {
 		return err
 	}
+	// Whichever comes first: a daemon-reload may start a monotonic timer anew, and the clock may be set back.
+	deadline := time.Now().Add(after + time.Second).UTC().Format(time.DateTime)
 	_, err = run(ctx, "", "systemd-run", "--quiet", "--collect", "--unit="+unit,
-		"--description=Undo firewall rules that were not confirmed", fmt.Sprintf("--on-active=%dms", after.Milliseconds()),
+		"--description=Undo firewall rules that were not confirmed",
+		fmt.Sprintf("--on-active=%dms", after.Milliseconds()), "--on-calendar="+deadline+" UTC",
 		"--timer-property=AccuracySec=10ms", "--timer-property=RemainAfterElapse=no", nft, "-f", file)
 	return err
 }
 
-func armed(ctx context.Context, unit string) bool {
-	_, err := run(ctx, "", "systemctl", "is-active", "--quiet", unit+".timer")
+// armed reports whether any of the timers is running.
+func armed(ctx context.Context, units ...string) bool {
+	args := []string{"is-active", "--quiet"}
+	for _, unit := range units {
+		args = append(args, unit+".timer")
+	}
+	_, err := run(ctx, "", "systemctl", args...)
 	return err == nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -100,13 +101,12 @@ func (f *Firewall) render(context.Context) (err error) {
 	f.rollout.Rules, err = f.plan.Render(f.members.Names(), r.Namespace(), func(group string) string {
 		return rollout.TestPorts(testPorts) + r.ExtraRules[PoolKey(group)].Lines()
 	})
-	written := map[string]bool{}
+	byName := map[string]output.File{}
 	for node, rules := range f.rollout.Rules {
-		if name := "applied-" + f.survey.GroupOf(node) + ".nft"; !written[name] {
-			err, written[name] = errors.Join(err, output.Write(r.ArtifactDir, output.File{Name: name, Content: []byte(rules)})), true
-		}
+		name := "applied-" + f.survey.GroupOf(node) + ".nft"
+		byName[name] = output.File{Name: name, Content: []byte(rules)}
 	}
-	return err
+	return errors.Join(err, output.Write(r.ArtifactDir, slices.Collect(maps.Values(byName))...))
 }
 
 // claimNodes makes sure that no node has the table, since probes must first be made without it. Only rules that an
@@ -134,9 +134,14 @@ func (f *Firewall) claimNodes(ctx context.Context) error {
 	if err := f.rollout.Check(ctx); err != nil {
 		return err
 	}
-	if kept := slices.DeleteFunc(f.members.Names(), func(node string) bool { return holders[node] == "" }); len(kept) > 0 {
-		r.Progress.Warn("the rules that an earlier run left on " + fanout.Name(kept) + " are replaced")
-		if err := rollout.Remove(ctx, r.agents, r.Progress, kept, ownership.Suite); err != nil {
+	kept := map[string][]string{}
+	for _, node := range f.members.Names() {
+		kept[holders[node]] = append(kept[holders[node]], node)
+	}
+	delete(kept, "")
+	for holder, nodes := range kept {
+		r.Progress.Warn("the rules that an earlier run left on " + fanout.Name(nodes) + " are replaced")
+		if err := rollout.Remove(ctx, r.agents, r.Progress, nodes, holder); err != nil {
 			return err
 		}
 		if _, err := f.rollout.Claim(ctx, mayReplace); err != nil {
@@ -155,7 +160,7 @@ func (f *Firewall) apply(ctx context.Context) error {
 	}
 	r.touched = f
 	if err := f.rollout.Apply(ctx, f.prober.Vital); err != nil {
-		return err
+		return f.plan.Blame(err)
 	}
 	f.watch = watch.Start(ctx, r.agents, r.sockets, f.members.Names())
 	return nil

@@ -2,6 +2,7 @@ package kube
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -52,7 +53,7 @@ func (c *Client) Exec(ctx context.Context, pod *corev1.Pod, stdin []byte, comman
 	case errors.As(err, &exit):
 		return "", fmt.Errorf("exit status %d: %s", exit.ExitStatus(), strings.TrimSpace(stderr.String()))
 	case err != nil:
-		return "", &StreamError{fmt.Errorf("exec in pod %s: %w", pod.Name, err)}
+		return "", &StreamError{fmt.Errorf("exec in pod %s: %w", pod.Name, cmp.Or(context.Cause(ctx), err))}
 	}
 	return stdout.String(), nil
 }

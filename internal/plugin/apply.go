@@ -88,7 +88,7 @@ func (a *apply) run(ctx context.Context, cmd *cobra.Command, v visit, intent rol
 		return err
 	}
 	if err := r.Apply(ctx, prober.Vital); err != nil {
-		return err
+		return plan.Blame(err)
 	}
 	v.report.Printf("The rules are on %s, in %s mode.", progress.Count(len(r.Rules), "node"), modeOf(plan.Rules.Audit))
 	if !r.Persist {

@@ -14,7 +14,7 @@ var (
 	// inert is the parts of nft's syntax in which a brace is only text.
 	inert = regexp.MustCompile(`"[^"]*"|#.*`)
 	// portList matches what follows "dport", and portRange each item of that.
-	portList  = regexp.MustCompile(`dport\s*(?:==|eq)?\s*(\{[^}]*\}|[\d\s-]+)`)
+	portList  = regexp.MustCompile(`(tcp|udp|sctp|th)\s+dport\s*(?:==|eq)?\s*(\{[^}]*\}|[\d\s-]+)`)
 	portRange = regexp.MustCompile(`\d+(\s*-\s*\d+)?`)
 )
 
@@ -55,9 +55,11 @@ func (e Extra) Lines() string {
 func (e Extra) Ports() matrix.Matrix {
 	var flows []matrix.Flow
 	for _, list := range portList.FindAllStringSubmatch(inert.ReplaceAllString(e.text, ""), -1) {
-		for _, item := range portRange.FindAllString(list[1], -1) {
-			if ports, err := matrix.ParsePortRange(item); err == nil {
-				flows = append(flows, matrix.Flow{Protocol: matrix.TCP, Ports: ports})
+		for _, item := range portRange.FindAllString(list[2], -1) {
+			for _, protocol := range []string{"tcp", "udp", "sctp"} {
+				if flow, err := matrix.ParseFlow(protocol + "/" + item); err == nil && (list[1] == protocol || list[1] == "th") {
+					flows = append(flows, flow)
+				}
 			}
 		}
 	}

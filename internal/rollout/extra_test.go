@@ -26,7 +26,7 @@ func TestExtraRulesCannotLeaveTheirChain(t *testing.T) {
 func TestExtraRulesNameTheirPorts(t *testing.T) {
 	extra, err := rollout.ParseExtra(
 		"tcp dport 9000-9999 accept\nudp dport { 80,\n10180 } accept # dport 1\nsport 2 accept")
-	if got := fmt.Sprint(extra.Ports().Flows()); err != nil || got != "[tcp/80 tcp/9000-9999 tcp/10180]" {
+	if got := fmt.Sprint(extra.Ports().Flows()); err != nil || got != "[tcp/9000-9999 udp/80 udp/10180]" {
 		t.Errorf("got %s and %v", got, err)
 	}
 }

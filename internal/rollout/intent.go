@@ -52,6 +52,9 @@ func (in Intent) For(survey *verdict.Survey) (*Plan, error) {
 		p.Ahead = ahead.Matrix
 	}
 	p.Open, p.Warnings = cmp.Or(in.From, &survey.Matrix).Union(p.Ahead), survey.Ungoverned(in.Rules)
+	if closed := p.lockouts(); in.Force && closed != "" {
+		p.Warnings = append(p.Warnings, "--force: the rules close "+closed+"; the undo notices only a closed TCP port")
+	}
 	stated := func(f matrix.Flow) bool { return f.Sources() != matrix.Sources{} }
 	if in.From != nil && in.Rules.RestrictSources && !slices.ContainsFunc(in.From.Flows(), stated) {
 		p.Warnings = append(p.Warnings, "the file of --matrix states no sources, so the rules restrict none: "+

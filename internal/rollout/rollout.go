@@ -82,6 +82,9 @@ func (r *Rollout) Apply(ctx context.Context, verify func(context.Context, string
 	if err == nil {
 		return nil
 	}
+	if cause := context.Cause(ctx); cause != nil {
+		err = fmt.Errorf("the rollout was stopped: %w", cause) // whatever the nodes then said only follows from that
+	}
 	if undoErr := r.revert(context.WithoutCancel(ctx)); undoErr != nil {
 		return errors.Join(err, fmt.Errorf("the rules could not be undone on %w\n"+
 			"A node that had not confirmed them undoes them itself within %s", undoErr, r.ConfirmWithin))

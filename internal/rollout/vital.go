@@ -39,8 +39,23 @@ func Vital(flow matrix.Flow) string {
 
 // RefuseLockout returns an error that names every vital flow of the live matrix that the rules would close.
 func (p *Plan) RefuseLockout() error {
+	if closed := p.lockouts(); closed != "" {
+		return fmt.Errorf("the rules would close %s: add the rows to --matrix, or pass --force to try them anyway", closed)
+	}
+	return nil
+}
+
+// Blame adds to the error of a rollout what its rules were forced to close. A lost API server cannot say so itself.
+func (p *Plan) Blame(err error) error {
+	if closed := p.lockouts(); err != nil && closed != "" {
+		return fmt.Errorf("%w\nThey were forced, though they close %s", err, closed)
+	}
+	return err
+}
+
+func (p *Plan) lockouts() string {
 	if p.Rules.Audit {
-		return nil
+		return ""
 	}
 	var closed []string
 	for _, flow := range p.survey.Matrix.Flows() {
@@ -54,11 +69,7 @@ func (p *Plan) RefuseLockout() error {
 			closed = append(closed, fmt.Sprintf("%s (%s) on group %s to %s", flow, service, flow.Group, client))
 		}
 	}
-	if len(closed) == 0 {
-		return nil
-	}
-	return fmt.Errorf("the rules would close %s: add the rows to --matrix, or pass --force to try them anyway",
-		strings.Join(slices.Compact(closed), ", "))
+	return strings.Join(slices.Compact(closed), ", ")
 }
 
 // shutOut finds a client that a vital flow must have, and that the rules' sources do not admit.

@@ -51,7 +51,7 @@ END
 	}
 	return cmd.Process, resume, func() program.Result {
 		result := finish()
-		t.Log(result)
+		result.LogOnFailure(t)
 		return result
 	}
 }
@@ -84,7 +84,9 @@ func clientInterrupted(t *testing.T, c *cluster) {
 	g.Eventually(func() string { return c.rulesOn(t, "w1") }).Should(BeEmpty())
 	g.Expect(client.Signal(syscall.SIGTERM)).To(Succeed())
 	resume()
-	wait().Expect(t, 2, "interrupt", "undone on every node")
+	result := wait()
+	result.Expect(t, 2, "interrupt", "undone on every node")
+	g.Expect(result.Stderr).NotTo(ContainSubstring(".go:"), "client-go's own log")
 }
 
 func secondRollout(t *testing.T, c *cluster) {

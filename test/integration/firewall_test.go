@@ -21,7 +21,7 @@ func (c *cluster) firewallCommand(t *testing.T, args ...string) *exec.Cmd {
 func (c *cluster) firewall(t *testing.T, args ...string) program.Result {
 	t.Helper()
 	result := program.Run(t, c.firewallCommand(t, args...))
-	t.Log(result)
+	result.LogOnFailure(t)
 	return result
 }
 

@@ -15,6 +15,8 @@ func TestFaults(t *testing.T) {
 		underFault("forced rules that cut off the kubelet", cutOff("10250", "worker", "node w1", "tcp/10250")),
 		underFault("forced rules that cut off the API server", cutOff("6443", "master", "node cp", "tcp/6443")),
 		underFault("the client is killed", clientKilled),
+		underFault("the client is killed, and systemd is reloaded all the time", undoOutlastsReloads),
+		underFault("remove meets a trial over somebody else's table", removedOnTrial),
 		underFault("SIGINT and then SIGTERM", clientInterrupted),
 		underFault("a second rollout", secondRollout),
 		underFault("the debug pods are deleted", podsDeleted),
@@ -30,6 +32,23 @@ func cutOff(port, group string, texts ...string) func(*testing.T, *cluster) {
 		c.firewall(t, args...).Expect(t, 2, "would close tcp/"+port, "--force", "No rule was changed")
 		c.firewall(t, append(args, "--force")...).Expect(t, 2, append(texts, "undone on every node")...)
 	}
+}
+
+func undoOutlastsReloads(t *testing.T, c *cluster) {
+	c.daemon(t, "w1", "reloader", "sh -c 'while sleep 2; do systemctl daemon-reload; done'")
+	clientKilled(t, c)
+}
+
+func removedOnTrial(t *testing.T, c *cluster) {
+	c.on(t, "w1", "nft 'add table inet openshift_filter; add chain inet openshift_filter theirs'")
+	t.Cleanup(func() { c.on(t, "w1", "nft delete table inet openshift_filter") })
+	g, before := NewWithT(t), c.rulesOn(t, "w1")
+	client, resume, wait := c.midRollout(t)
+	g.Expect(client.Kill()).To(Succeed())
+	wait()
+	resume()
+	c.firewall(t, "remove").Must(t)
+	g.Expect(c.rulesOn(t, "w1")).To(Equal(before))
 }
 
 func podsDeleted(t *testing.T, c *cluster) {

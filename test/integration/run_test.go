@@ -61,7 +61,7 @@ func start(t *testing.T, env []string, args ...string) (*exec.Cmd, func() run) {
 	return cmd, func() run {
 		t.Helper()
 		r := run{Result: wait(), dir: dir}
-		t.Log(r.Result) // shown if the test fails
+		r.LogOnFailure(t)
 		NewWithT(t).Expect(json.Unmarshal([]byte(read(t, dir, report.SummaryName)), &r.summary)).To(Succeed())
 		r.expectJUnitAgrees(t)
 		return r

@@ -67,6 +67,7 @@ func administratorsFirewall(t *testing.T, c *cluster) {
 
 	c.suite(t, "firewall", "--focus", "as rendered").expectRed(t, reasons{readBack: {"node cp", "did not load"}})
 	c.cleanup(t)
+	c.firewall(t, "remove").Expect(t, 0, "node cp keeps a table")
 	NewWithT(t).Expect(c.on(t, "cp", list)).To(Equal(before))
 }
 

@@ -106,6 +106,15 @@ func (r Result) Expect(t testing.TB, code int, texts ...string) {
 	}
 }
 
+// LogOnFailure shows the result if the test fails.
+func (r Result) LogOnFailure(t testing.TB) {
+	t.Cleanup(func() {
+		if t.Failed() {
+			t.Log(r)
+		}
+	})
+}
+
 func (r Result) String() string {
 	return fmt.Sprintf("%q: exit %d\n%s%s", r.Args, r.Code, r.Stderr, r.Stdout)
 }
