@@ -104,7 +104,8 @@ func (f *runFlags) selection() (sel conformance.Selection, err error) {
 	if sel.Skip, err = compile("--skip", f.skip); err != nil {
 		return sel, err
 	}
-	upgrades := slices.Contains(sel.Phases, conformance.Upgrade)
+	plan := sel.Plan()
+	upgrades := plan.Runs(func(spec conformance.Spec) bool { return spec.Phase == conformance.Upgrade })
 	switch {
 	case len(sel.Phases) == 0:
 		return sel, errors.New("name what to run: --suite validation changes no rule, and --suite conformance is everything")
@@ -113,12 +114,14 @@ func (f *runFlags) selection() (sel conformance.Selection, err error) {
 	case len(f.files.From)+len(f.files.Sockets) > 0 && !slices.Equal(sel.Phases, conformance.Phases[:1]):
 		return sel, errors.New("--from and --sockets serve only --suite validation: the others need the nodes themselves")
 	// A command that is silently not run would let its user believe in a test that never happened.
-	case sel.HasRebootCommand && !slices.Contains(sel.Phases, conformance.Firewall):
-		return sel, errors.New("--reboot-command would not run: add the firewall suite to --suite")
+	case sel.HasRebootCommand && !plan.Runs(conformance.Spec.Reboots):
+		return sel, errors.New("--reboot-command would not run: select the firewall suite, and its reboot spec")
 	case sel.HasUpgrade && !upgrades:
-		return sel, errors.New("--upgrade-command would not run: add the upgrade suite to --suite")
-	case sel.HasE2ECommand && !slices.Contains(sel.Phases, conformance.E2E) && !sel.HasUpgrade:
-		return sel, errors.New("--e2e-command would not run: add the e2e suite to --suite, or give an upgrade")
+		return sel, errors.New("--upgrade-command would not run: select the upgrade suite")
+	case sel.HasE2ECommand && !plan.Runs(conformance.Spec.RunsE2ECommand):
+		return sel, errors.New("--e2e-command would not run: select the e2e suite or an upgrade, and its spec")
+	case f.rules.FromFile() && !plan.Reach().Firewall:
+		return sel, errors.New(`--matrix would not be used, as no rules are applied: "oc commatrix diff" compares files`)
 	}
 	return sel, nil
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -100,13 +101,11 @@ func (f *RuleFlags) Asked() rollout.Intent {
 	return intent
 }
 
+// FromFile reports whether --matrix was given.
+func (f *RuleFlags) FromFile() bool { return f.matrixFile != "" }
+
 // Origin names what the rules are rendered from.
-func (f *RuleFlags) Origin() string {
-	if f.matrixFile != "" {
-		return f.matrixFile
-	}
-	return "the live matrix"
-}
+func (f *RuleFlags) Origin() string { return cmp.Or(f.matrixFile, "the live matrix") }
 
 // Files returns the files that the flags name.
 func (f *RuleFlags) Files() []string { return append(slices.Clone(f.documents), f.matrixFile) }

@@ -88,6 +88,11 @@ func (s Source) AddedBy(release string, profile cluster.Profile) (matrix.Matrix,
 	if err != nil {
 		return matrix.Matrix{}, err
 	}
+	own, err := version.ParseGeneric(profile.Release)
+	if err == nil && !version.MustParseGeneric(release).AtLeast(version.MajorMinor(own.Major(), own.Minor())) {
+		return matrix.Matrix{}, fmt.Errorf("%s is older than the cluster's %s; in YAML, quote a release that ends in 0",
+			release, profile.Release)
+	}
 	profile.Release = release
 	later, err := s.For(profile)
 	return later.Matrix.Without(now.Matrix), err

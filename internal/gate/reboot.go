@@ -10,6 +10,10 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/remote"
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
@@ -65,7 +69,10 @@ func (f *Firewall) reboot(ctx context.Context, node roster.Node) error {
 	if err := f.watch.Read(ctx, node.Name, nil); err != nil {
 		return err
 	}
-	var err error
+	static, err := r.readyStaticPods(ctx, node.Name)
+	if err != nil {
+		return err
+	}
 	if r.RebootCommand == "" {
 		err = remote.Do(ctx, r.agents.OnHost(node.Name), wire.Reboot, node.BootID)
 	} else {
@@ -75,7 +82,10 @@ func (f *Firewall) reboot(ctx context.Context, node roster.Node) error {
 		return err
 	}
 	step := r.Progress.Start("waiting for node " + node.Name + " to come back")
-	if err := step.End(r.awaitBoot(ctx, node)); err != nil {
+	if err = r.awaitBoot(ctx, node); err == nil && len(static) > 0 {
+		err = r.awaitStaticPods(ctx, node.Name, static)
+	}
+	if step.End(err) != nil {
 		return err
 	}
 	return r.agents.OnHost(node.Name).Close(ctx) // its status may say for a while that it still runs
@@ -113,4 +123,38 @@ func (r *Run) awaitBoot(ctx context.Context, before roster.Node) error {
 			return err
 		}
 	}
+}
+
+// awaitStaticPods waits for a node's etcd and its like, so that the next reboot cannot cost the cluster its quorum.
+// They must stay Ready for a while, because just after a boot their status is still the old one.
+func (r *Run) awaitStaticPods(ctx context.Context, node string, wanted sets.Set[string]) error {
+	for start, wellSince := time.Now(), time.Now(); time.Since(wellSince) < steadyFor; {
+		ready, err := r.readyStaticPods(ctx, node)
+		if missing := wanted.Difference(ready); err != nil || len(missing) > 0 {
+			if wellSince = time.Now(); time.Since(start) > bootTimeout {
+				return errors.Join(fmt.Errorf("its static pods %v are not Ready again", sets.List(missing)), err)
+			}
+		}
+		if err := kube.Sleep(ctx, time.Second); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Run) readyStaticPods(ctx context.Context, node string) (sets.Set[string], error) {
+	pods, err := kube.Fetch(ctx, func() (*corev1.PodList, error) {
+		return r.Client.CoreV1().Pods("").List(ctx, metav1.ListOptions{FieldSelector: "spec.nodeName=" + node})
+	})
+	if err != nil {
+		return nil, err
+	}
+	ready := sets.New[string]()
+	isReady := func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue }
+	for _, pod := range pods.Items {
+		if pod.Annotations[corev1.MirrorPodAnnotationKey] != "" && slices.ContainsFunc(pod.Status.Conditions, isReady) {
+			ready.Insert(pod.Namespace + "/" + pod.Name)
+		}
+	}
+	return ready, nil
 }

@@ -39,7 +39,7 @@ func (r *Run) upgrade(ctx context.Context) (*Upgrade, error) {
 	u := &Upgrade{Release: &Release{run: r, dir: filepath.Join(r.ArtifactDir, AfterUpgrade)}}
 	var err error
 	if u.From, err = r.version(ctx); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("before the upgrade command: %w", err)
 	}
 	if u.Before, err = r.Nodes(ctx); err != nil {
 		return nil, err
@@ -53,7 +53,7 @@ func (r *Run) upgrade(ctx context.Context) (*Upgrade, error) {
 		return nil, fmt.Errorf("the API server did not come back after the upgrade: %w", err)
 	}
 	if u.To, err = r.version(ctx); err != nil {
-		return nil, err
+		return nil, fmt.Errorf("the upgrade command must end only when it is done: %w", err)
 	}
 	if u.To == u.From {
 		return nil, fmt.Errorf("the upgrade command succeeded, but the cluster's version is still %s: "+
@@ -66,6 +66,9 @@ func (r *Run) version(ctx context.Context) (string, error) {
 	snapshot, err := r.surveyor.Snapshot(ctx)
 	if err != nil {
 		return "", fmt.Errorf("reading the cluster's version: %w", err)
+	}
+	if snapshot.Profile.Upgrading {
+		return "", fmt.Errorf("the cluster is still on its way to %s", snapshot.Profile.Release)
 	}
 	return snapshot.Profile.Release, nil
 }

@@ -137,6 +137,8 @@ func dropsOf(ctx context.Context, agent *remote.Agent, survey *verdict.Survey) (
 	return report, nil
 }
 
+var tunnels = []matrix.Protocol{matrix.ESP, matrix.IPIP}
+
 func judge(loss watch.Loss, group string, survey *verdict.Survey, loaded rollout.Loaded) drop {
 	d := drop{Port: loss.Name, Sources: loss.Sources, Packets: loss.Packets, Enforced: !loaded.Audit, Why: loss.Harmless}
 	open := loaded.Open.Ports(group, loss.Flow.Protocol).Contains(loss.Flow.Ports)
@@ -149,10 +151,14 @@ func judge(loss watch.Loss, group string, survey *verdict.Survey, loaded rollout
 		d.Needed, d.Why = true, "the matrix has "+verdict.Describe(rows[i])+", and the rules do not: apply them again"
 	case loss.Harmless == "":
 		d.Needed, d.Why, d.mend = true, loss.Listener.String(), []matrix.Flow{loss.Listener.Flow(group)}
-		if open {
-			d.Why += "; the port is open, but not to these sources"
-			d.mend[0].Reasons[0].Sources, _ = matrix.ParseSources(join(loss.Sources, len(loss.Sources)))
-		}
+	// These have no socket to look for. Without a row, VRRP and IGMP are most likely the routers', sent to everyone.
+	case loss.Class == recorder.Portless && (i >= 0 && open || slices.Contains(tunnels, loss.Flow.Protocol)):
+		d.Needed, d.Why = true, "a protocol that nodes use among themselves"
+		d.mend = []matrix.Flow{{Group: group, Protocol: loss.Flow.Protocol, Reasons: make([]matrix.Reason, 1)}}
+	}
+	if open && d.mend != nil {
+		d.Why += "; the port is open, but not to these sources"
+		d.mend[0].Reasons[0].Sources, _ = matrix.ParseSources(join(loss.Sources, len(loss.Sources)))
 	}
 	return d
 }
@@ -212,7 +218,8 @@ func (r dropReport) mend(dir string, report *progress.Reporter) error {
 		return err
 	}
 	var text bytes.Buffer
-	err = matrixfile.Write(&text, earlier.Union(matrix.New(rows...)), matrixfile.WriteOptions{Format: matrixfile.CSV, Wide: true})
+	wide := matrixfile.WriteOptions{Format: matrixfile.CSV, Wide: true}
+	err = matrixfile.Write(&text, earlier.Union(matrix.New(rows...)), wide)
 	if err == nil {
 		err = output.Write(dir, output.File{Name: mendName, Content: text.Bytes()})
 	}

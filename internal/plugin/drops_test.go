@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
 	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
 	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
@@ -120,5 +121,25 @@ func TestMendLeavesAloneAFileThatItCannotRead(t *testing.T) {
 	err := dropReport{Drops: []drop{{mend: workerRows("tcp/80").Flows()}}}.mend(filepath.Dir(path), nil)
 	if now, _ := os.ReadFile(path); err == nil || string(now) != edited {
 		t.Errorf("got %v and %q", err, now)
+	}
+}
+
+func TestProtocolsWithoutPortsCanBeNeeded(t *testing.T) {
+	vrrp := workerRows("vrrp", matrix.Reason{})
+	for name, c := range map[string]struct {
+		protocol matrix.Protocol
+		rows     matrix.Matrix
+		mend     string
+	}{
+		"the routers' VRRP":           {matrix.VRRP, matrix.Matrix{}, ""},
+		"VRRP from an unknown source": {matrix.VRRP, vrrp, "worker vrrp[fe80::1/128]"},
+		"ESP without a row":           {matrix.ESP, matrix.Matrix{}, "worker esp[]"},
+	} {
+		loss := lossAt(0, "no row has this protocol", "fe80::1")
+		loss.Class, loss.Flow.Protocol = recorder.Portless, c.protocol
+		if got := judged(loss, c.rows, rollout.Loaded{Open: c.rows}); withSources(got.mend) != c.mend ||
+			got.Needed != (c.mend != "") {
+			t.Errorf("%s: got %+v, want the mend %q", name, got, c.mend)
+		}
 	}
 }

@@ -110,16 +110,19 @@ that a killed command left. It can be repeated, and leaves alone any other firew
 }
 
 func remove(ctx context.Context, v visit) error {
-	err := rollout.Remove(ctx, v.agents, v.report, v.nodes.Names(), ownership.Plugin)
-	if err != nil {
-		err = fmt.Errorf("rules may be left on %w\nRun this again once that is mended", err)
+	if err := rollout.Remove(ctx, v.agents, v.report, v.nodes.Names(), ownership.Plugin); err != nil {
+		return fmt.Errorf("rules may be left on %w\nRun this again once that is mended", err)
 	}
-	left, listErr := debugpod.Namespaces(ctx, v.fleet.Client, ownership.Plugin)
+	left, err := debugpod.Namespaces(ctx, v.fleet.Client, ownership.Plugin)
 	if len(left) > 1 {
-		v.report.Printf("Also deleting the namespaces of other commands: %s", strings.Join(left, ", "))
+		v.report.Printf("Deleting the namespaces of all the plugin's commands: %s", strings.Join(left, ", "))
 	}
-	if err = errors.Join(err, listErr, debugpod.DeleteNamespaces(ctx, v.fleet.Client, left...)); err == nil {
-		v.report.Printf("The rules of \"firewall apply\" are on no node.")
+	if err := errors.Join(err, debugpod.DeleteNamespaces(ctx, v.fleet.Client, left...)); err != nil {
+		return err
 	}
-	return err
+	v.report.Printf(`The rules of "firewall apply" are gone from %s.`, progress.Count(len(v.nodes.Nodes), "node"))
+	for _, note := range v.nodes.Notes {
+		v.report.Warn(note + ": if it has rules, it keeps them")
+	}
+	return nil
 }

@@ -3,6 +3,8 @@ package plugin
 import (
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -96,9 +98,11 @@ func (g *generate) run(cmd *cobra.Command) error {
 		return err
 	}
 	if intent.ForRelease != "" {
-		if err := f.AddRelease(intent.Documents, intent.ForRelease); err != nil {
+		notes, err := f.AddRelease(intent.Documents, intent.ForRelease)
+		if err != nil {
 			return err
 		}
+		report.Warn(notes)
 	}
 	if err := g.narrow(f); err != nil {
 		return err
@@ -153,23 +157,37 @@ func (g *generate) render(f found, rules ruleset.Options, report *progress.Repor
 		file, err := output.Matrix(f.Matrix, g.table)
 		return []output.File{file}, err
 	}
-	if g.format != "nft" {
-		for _, group := range f.Groups {
-			if !slices.Contains(f.Pools, group.Name) {
-				report.Warn(fmt.Sprintf("no MachineConfigPool is named %s, so that group's MachineConfig reaches no node "+
-					"until there is one; its nodes get their present pool's rules", group.Name))
-			}
-		}
-	}
 	open := *f.Result
 	for _, flow := range f.Listening().Without(f.Matrix).Flows() {
 		report.Warn(fmt.Sprintf("the rules also open %s on group %s: %s", flow, flow.Group, flow.Reasons[0].Detail))
 		open.Matrix = open.Matrix.Union(matrix.New(flow))
 	}
+	if g.format != "nft" {
+		open.Matrix = lendToPools(f, open.Matrix, report)
+	}
 	for _, warning := range f.Ungoverned(rules) {
 		report.Warn(warning)
 	}
 	return output.Firewall(&open, g.wrapping, rules)
+}
+
+// lendToPools gives the rows of each group that is no pool to the pools that its nodes are in, since a MachineConfig
+// reaches nodes by pool alone, and those nodes would otherwise get rules without their own ports.
+func lendToPools(f found, open matrix.Matrix, report *progress.Reporter) matrix.Matrix {
+	for _, group := range f.Groups {
+		if slices.Contains(f.Pools, group.Name) {
+			continue
+		}
+		warning := "no MachineConfigPool is named " + group.Name + ", so that group's MachineConfig reaches no node"
+		for _, pool := range group.Pools {
+			if slices.Contains(f.Pools, pool) {
+				open = open.Union(open.For(pool, group.Name))
+				warning += "; pool " + pool + " has its nodes, and so gets its ports too"
+			}
+		}
+		report.Warn(warning + ": make the pool, and generate again")
+	}
+	return open
 }
 
 // companions returns the files that go beside those.
@@ -198,6 +216,16 @@ func (g *generate) write(files []output.File, report *progress.Reporter) error {
 		return err
 	}
 	report.Printf("Wrote %s", strings.Join(paths, "\nWrote "))
+	if g.wrapping == nil || g.group != "" {
+		return nil
+	}
+	example, _ := g.wrapping("group", "")
+	others, _ := fs.Glob(os.DirFS(g.destDir), strings.Replace(example.Name, "group", "*", 1))
+	for _, name := range others {
+		if path := filepath.Join(g.destDir, name); !slices.Contains(paths, path) {
+			report.Warn(path + " is of a group that the cluster does not have now: delete it before applying the folder")
+		}
+	}
 	return nil
 }
 

@@ -52,11 +52,16 @@ func generate(t *testing.T, args ...string) map[string]string {
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	files := map[string]string{}
 	for _, entry := range entries {
-		content, err := os.ReadFile(filepath.Join(dir, entry.Name()))
-		NewWithT(t).Expect(err).NotTo(HaveOccurred())
-		files[entry.Name()] = string(content)
+		files[entry.Name()] = read(t, dir, entry.Name())
 	}
 	return files
+}
+
+func read(t *testing.T, dir, name string) string {
+	t.Helper()
+	content, err := os.ReadFile(filepath.Join(dir, name))
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	return string(content)
 }
 
 func file(t *testing.T, name, content string) string {

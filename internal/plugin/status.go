@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -103,11 +104,35 @@ func statusOfAll(ctx context.Context, v visit, intent rollout.Intent) ([]nodeSta
 			warned[warning] = true
 		}
 	}
+	flagOddOnes(nodes)
 	return nodes, nil
 }
 
+// flagOddOnes finds the nodes that protect less than another does. One rollout gives all nodes the same mode.
+func flagOddOnes(nodes []nodeStatus) {
+	for _, has := range []struct {
+		lack string
+		in   func(nodeStatus) bool
+	}{
+		{"only audits", func(n nodeStatus) bool { return n.Mode == "enforce" }},
+		{"does not restrict sources", func(n nodeStatus) bool { return n.RestrictSources }},
+		{"has no guard", func(n nodeStatus) bool { return n.GuardNAT }},
+		{"loses its rules at a reboot", func(n nodeStatus) bool { return n.Persistent }},
+	} {
+		other := slices.IndexFunc(nodes, has.in)
+		for i, n := range nodes {
+			if other >= 0 && n.Holder != "" && !has.in(n) {
+				nodes[i].Findings = append(nodes[i].Findings, matrix.NewFinding(matrix.Missing, matrix.Flow{Group: n.Group},
+					fmt.Sprintf("node %s %s, unlike node %s", n.Name, has.lack, nodes[other].Name)))
+			}
+		}
+	}
+}
+
 // statusOf holds a node against the rules that it would get now, in the mode that it has.
-func statusOf(ctx context.Context, agent *remote.Agent, survey *verdict.Survey, intent rollout.Intent) (nodeStatus, error) {
+func statusOf(
+	ctx context.Context, agent *remote.Agent, survey *verdict.Survey, intent rollout.Intent,
+) (nodeStatus, error) {
 	var v verdict.Verdict
 	node, group := agent.Node, survey.GroupOf(agent.Node)
 	tenure, err := remote.Call(ctx, agent, wire.Status, wire.Nothing{})

@@ -1,6 +1,8 @@
 // Package recorder names the parts of the firewall's table that both the renderer and the agent must know.
 package recorder
 
+import "time"
+
 const (
 	// Table is the firewall's table, in the inet family.
 	Table = "openshift_filter"
@@ -9,8 +11,8 @@ const (
 	TestPorts = "test_ports_"
 	// Size is how many records each set holds.
 	Size = 4096
-	// Timeout is how long a record outlives its last packet, as nft writes it.
-	Timeout = "1h"
+	// Timeout is how long a record outlives its last packet.
+	Timeout = time.Hour
 )
 
 // Class is a kind of dropped packet. Each has its own sets, "<class>_v4" and "<class>_v6", so that a flood of one

@@ -46,12 +46,21 @@ func (in Intent) For(survey *verdict.Survey) (*Plan, error) {
 	p := &Plan{Rules: survey.Complete(in.Rules), survey: survey}
 	if in.ForRelease != "" {
 		ahead := verdict.Survey{Result: &derive.Result{Groups: survey.Groups}, Profile: survey.Profile}
-		if err := ahead.AddRelease(in.Documents, in.ForRelease); err != nil {
+		note, err := ahead.AddRelease(in.Documents, in.ForRelease)
+		if err != nil {
 			return nil, err
 		}
-		p.Ahead = ahead.Matrix
+		p.Ahead, p.Warnings = ahead.Matrix, []string{note}
 	}
-	p.Open, p.Warnings = cmp.Or(in.From, &survey.Matrix).Union(p.Ahead), survey.Ungoverned(in.Rules)
+	p.Open = cmp.Or(in.From, &survey.Matrix).Union(p.Ahead)
+	p.Warnings = append(p.Warnings, survey.Ungoverned(in.Rules)...)
+	for _, flow := range survey.Matrix.Without(p.Open).Flows() {
+		// No probe can show the loss of a row that is not TCP, and it may be quiet for hours.
+		if !flow.Optional() && flow.Protocol != matrix.TCP {
+			p.Warnings = append(p.Warnings, fmt.Sprintf("the rules lack %s, which the live matrix requires on group %s",
+				verdict.Describe(flow), flow.Group))
+		}
+	}
 	if closed := p.lockouts(); in.Force && closed != "" {
 		p.Warnings = append(p.Warnings, "--force: the rules close "+closed+"; the undo notices only a closed TCP port")
 	}

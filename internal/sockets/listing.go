@@ -107,6 +107,6 @@ func merge(readings map[string]Reading, node string, more Reading) {
 	for protocol, raw := range more.Raw {
 		all.Raw[protocol] += raw
 	}
-	all.Sockets = append(all.Sockets, more.Sockets...)
+	all.Sockets, all.Headings = append(all.Sockets, more.Sockets...), append(all.Headings, more.Headings...)
 	readings[node] = all
 }

@@ -202,7 +202,9 @@ type (
 	}
 )
 
-func (a *api) reader() *Reader { return NewReader(debugpod.New(&kube.Client{Interface: a}, "run-", "")) }
+func (a *api) reader() *Reader {
+	return NewReader(debugpod.New(&kube.Client{Interface: a}, "run-", ""))
+}
 
 func (a *api) CoreV1() corev1client.CoreV1Interface        { return core{api: a} }
 func (c core) Pods(string) corev1client.PodInterface       { return pods{api: c.api} }

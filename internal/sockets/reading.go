@@ -24,6 +24,8 @@ type Reading struct {
 	Sockets []Socket
 	// Raw holds what ss printed.
 	Raw map[matrix.Protocol]string
+	// Headings holds the nodes that saved files named, where the user gave them as this node's.
+	Headings []string
 	// onLo holds the addresses of the loopback device, where they could be read.
 	onLo []netip.Addr
 }
@@ -62,6 +64,7 @@ func parseOutput(output string) (Reading, error) {
 			socket.Processes[i].Cgroup = cgroups[p.PID]
 		}
 	}
+	reading.markNFS()
 	return reading, nil
 }
 

@@ -45,6 +45,9 @@ func Load(sources ...string) (map[string]Reading, error) {
 			return nil, err
 		}
 	}
+	for _, reading := range readings {
+		reading.markNFS()
+	}
 	return readings, nil
 }
 
@@ -92,7 +95,11 @@ func loadFile(readings map[string]Reading, path, wanted, fallback string) error 
 		if name == "" {
 			return fmt.Errorf("%s does not say which node it is of: give it as NODE=%[1]s", path)
 		}
-		merge(readings, name, found[node])
+		reading := found[node]
+		if node != name && node != "" {
+			reading.Headings = []string{node}
+		}
+		merge(readings, name, reading)
 	}
 	return nil
 }

@@ -182,3 +182,13 @@ func FuzzParseListing(f *testing.F) {
 		}
 	})
 }
+
+func TestAClientThatWentAwayIsNotSaved(t *testing.T) {
+	const client = "UNCONN 0 0 0.0.0.0:45001 0.0.0.0:*\n"
+	readings, err := parseListing(client+dhcpLine, "")
+	reading := readings[""]
+	reading.Sockets = reading.Sockets[1:]
+	if reading.pruneRaw("UDP"); err != nil || reading.Raw["UDP"] != dhcpLine {
+		t.Errorf("got %q and %v", reading.Raw, err)
+	}
+}

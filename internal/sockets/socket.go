@@ -27,6 +27,8 @@ type Socket struct {
 	Processes []Process
 	// Saved is set for a socket from a file, whose processes are not traced and may not even be named.
 	Saved bool
+	// NFS is set for one of the kernel's NFS client.
+	NFS bool
 }
 
 // Process is a process that holds a socket.
@@ -69,6 +71,9 @@ func (s Socket) Ours() bool {
 
 // Transient returns why the socket has no fixed port, or "" if it has one.
 func (s Socket) Transient() string {
+	if s.NFS {
+		return "the kernel's NFS client takes new random ports for locks and callbacks"
+	}
 	for _, p := range s.Processes {
 		if why := catalog.Get().Transient[p.Name]; why != "" {
 			return why

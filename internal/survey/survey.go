@@ -18,6 +18,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
 // Files is what the user gave in place of the cluster and its nodes.
@@ -39,6 +40,11 @@ func (f Files) Fit(nodes roster.Roster) error {
 		if names := nodes.Names(); !slices.Contains(names, node) {
 			return fmt.Errorf("--sockets: the cluster has no Linux node %q; its nodes include %q",
 				node, names[:min(len(names), examples)])
+		}
+		for _, heading := range f.Sockets[node].Headings {
+			if _, known := nodes.Find(heading); known {
+				return fmt.Errorf("--sockets: the file given for node %s says that it is of node %s", node, heading)
+			}
 		}
 	}
 	return nil
@@ -98,6 +104,7 @@ func (s Surveyor) derive(ctx context.Context, found *verdict.Survey) error {
 		return err
 	}
 	found.Profile, found.Services, found.Missing = snapshot.Profile, snapshot.Services, snapshot.Missing
+	found.Damaged = snapshot.Damaged
 	for _, pool := range snapshot.Pools {
 		found.Pools = append(found.Pools, pool.Name)
 	}
@@ -130,6 +137,8 @@ func (s Surveyor) useSaved(found *verdict.Survey, nodes roster.Roster) error {
 			found.Unread[node] = errors.New("--sockets has no file for it")
 		} else if gap := reading.Gap(); gap != nil {
 			found.Unread[node] = gap
+		} else if _, listed := reading.Raw[matrix.SCTP]; !listed {
+			found.Notes = append(found.Notes, "node "+node+" has no SCTP socket, or they were saved without -S")
 		}
 	}
 	return nil

@@ -68,11 +68,12 @@ func (s *Survey) addOnApart(flow matrix.Flow, doc documented.Document) (operator
 	return operator
 }
 
-// AddRelease adds to the matrix what the document has for a later release, and not for the cluster's own.
-func (s *Survey) AddRelease(documents documented.Source, release string) error {
+// AddRelease adds to the matrix what the document has for a later release, and not for the cluster's own. It says
+// what that was.
+func (s *Survey) AddRelease(documents documented.Source, release string) (note string, _ error) {
 	added, err := documents.AddedBy(release, s.Profile)
 	if err != nil {
-		return fmt.Errorf("--for-release: %w", err)
+		return "", fmt.Errorf("--for-release: %w", err)
 	}
 	for _, group := range s.Groups {
 		if rows := added.For(group.Name, group.Roles...); len(group.Nodes) > 0 {
@@ -81,7 +82,11 @@ func (s *Survey) AddRelease(documents documented.Source, release string) error {
 			s.Standby = s.Standby.Union(rows)
 		}
 	}
-	return nil
+	if len(added.Flows()) == 0 {
+		return "--for-release " + release + " adds nothing: no row of the document has a Since after the cluster's " +
+			"release and up to that one", nil
+	}
+	return fmt.Sprintf("--for-release %s also opens %v", release, added.For(matrix.EveryGroup, added.Groups()...).Flows()), nil
 }
 
 // onlyDeclared reports whether a flow rests on declarations alone, and ss found it on no node. A translated port has

@@ -23,6 +23,16 @@ func (s *Survey) Ungoverned(opts ruleset.Options) []string {
 		for _, warning := range s.NetworkWarnings {
 			warnings = append(warnings, "--restrict-sources: "+warning)
 		}
+		return warnings
+	}
+	for _, flow := range s.Matrix.Flows() {
+		narrows := func(r matrix.Reason) bool {
+			return r.Evidence == matrix.FromFile && r.Sources != matrix.Sources{} && r.Sources.String() != matrix.SourceAny
+		}
+		if slices.ContainsFunc(flow.Reasons, narrows) {
+			return append(warnings, "custom entries state sources, as for "+flow.String()+
+				", and without --restrict-sources the rules admit anyone")
+		}
 	}
 	return warnings
 }

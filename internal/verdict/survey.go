@@ -23,9 +23,9 @@ type Survey struct {
 	// Notes names the nodes that were rightly left out.
 	Notes []string
 
-	// Services, the names of Pools and Operators, and the kinds that are Missing are the snapshot's.
-	Services                  []corev1.Service
-	Pools, Operators, Missing []string
+	// Services, the names of Pools and Operators, and what a dump has Missing or Damaged are the snapshot's.
+	Services                           []corev1.Service
+	Pools, Operators, Missing, Damaged []string
 
 	// Excused is ports that need not be documented. Strict holds add-ons to a document that says nothing of them.
 	Excused matrix.Matrix
@@ -73,6 +73,9 @@ func (s *Survey) nodePorts() matrix.Matrix {
 // Generated checks that the matrix can serve as rules, and reports what derivation doubted or left out.
 func (s *Survey) Generated() Verdict {
 	v := Verdict{Warnings: slices.Clone(s.Warnings)}
+	for _, file := range s.Damaged {
+		v.Failf(matrix.Unknown, matrix.Flow{}, "%s is damaged, so the matrix may be incomplete", file)
+	}
 	for _, kind := range s.Missing {
 		// Slices are made up for from those two. Without one of them, every later check would pass on a part.
 		if kind != "EndpointSlice" {

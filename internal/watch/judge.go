@@ -27,6 +27,9 @@ func (l *Log) Judge(group string) verdict.Verdict {
 	switch {
 	case l.readings == 0:
 		v.Failf(matrix.Unknown, matrix.Flow{Group: group}, "the drops of node %s were never read", l.node)
+	case l.longestGap > recorder.Timeout:
+		v.Failf(matrix.Unknown, matrix.Flow{Group: group}, "node %s could not be read for %s, and its records of drops "+
+			"last only %s", l.node, l.longestGap.Round(time.Second), recorder.Timeout)
 	case !l.bareSince.IsZero():
 		v.Failf(matrix.Unknown, matrix.Flow{Group: group}, "node %s was without the rules at %s, so it neither "+
 			"dropped nor recorded what they would have", l.node, l.bareSince.UTC().Format(time.TimeOnly+" MST"))

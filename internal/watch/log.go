@@ -24,9 +24,9 @@ type Log struct {
 	// bareSince is when the node was first seen without the rules.
 	bareSince time.Time
 
-	start, lastRead time.Time
-	readings        int
-	unwatched       time.Duration
+	start, lastRead       time.Time
+	readings              int
+	unwatched, longestGap time.Duration
 }
 
 type listenerKey struct {
@@ -77,7 +77,7 @@ func (l *Log) AddDrops(state wire.State, now time.Time) {
 // AddListeners notes a reading of the node's sockets, which completes a round.
 func (l *Log) AddListeners(reading sockets.Reading, now time.Time) {
 	if gap := now.Sub(l.lastRead); gap > usualGap {
-		l.unwatched += gap
+		l.unwatched, l.longestGap = l.unwatched+gap, max(l.longestGap, gap)
 	}
 	l.lastRead = now
 	l.readings++

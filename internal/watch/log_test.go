@@ -99,3 +99,9 @@ func TestANodeWithoutTheRulesCannotBeRecalled(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestAGapInWhichRecordsExpireFails(t *testing.T) {
+	l := NewLog("a", start)
+	l.AddListeners(sockets.Reading{}, start.Add(61*time.Minute))
+	expect(t, l.Judge("worker"), "could not be read for 1h1m0s", "")
+}

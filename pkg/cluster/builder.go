@@ -45,7 +45,7 @@ type builder struct {
 	endpoints newest[[]discoveryv1.EndpointSlice]
 
 	infrastructure  newest[configv1.Infrastructure]
-	clusterVersion  newest[string]
+	clusterVersion  newest[openShiftRelease]
 	network         newest[configv1.Network]
 	networkOperator newest[operatorv1.Network]
 	microShift      newest[string]
@@ -100,6 +100,7 @@ func (b *builder) snapshot() *Snapshot {
 	s.EndpointSlices, s.Pools, s.Operators = b.slices.sorted(), b.sortedPools(), b.operators()
 	s.Profile, s.Networks = b.profile(), b.networks()
 	s.Profile.ServiceBypass = b.serviceBypass(s.Profile)
+	s.Damaged = sortedSet(s.Damaged)
 	s.NFSv3Volumes, s.Warnings = sortedSet(s.NFSv3Volumes), sortedSet(s.Warnings)
 	return new(*s) // a copy, so that the builder's own can be freed
 }

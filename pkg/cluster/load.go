@@ -20,6 +20,9 @@ const problemsPerFile = 10
 
 var kindName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9-]*$`)
 
+// coreFile tells the files that a matrix rests on from the many others in a must-gather, by their paths.
+var coreFile = regexp.MustCompile(`(?i)\b(nodes|pods|services|endpoints|endpointslices)\b`)
+
 // Load takes a snapshot from saved objects: a must-gather or "oc adm inspect" folder, the output of "kubectl
 // cluster-info dump", any YAML or JSON objects or lists, or a .tar.gz, .tar or .zip of those. Several paths add up to
 // one cluster, and of an object that occurs twice the newer copy counts.
@@ -87,6 +90,9 @@ func (l *loader) load(ctx context.Context, path string, alone bool) error {
 		return fmt.Errorf("%s holds no Kubernetes objects: name a must-gather, or YAML or JSON from \"get -o yaml\"", path)
 	}
 	for file, problems := range l.problems {
+		if problems.broken != nil && (file == path || coreFile.MatchString(strings.TrimPrefix(file, path))) {
+			l.kept.Damaged = append(l.kept.Damaged, file)
+		}
 		for _, problem := range problems.first {
 			if problem.Broken {
 				l.warnf("%v; the matrix may be incomplete", problem)

@@ -18,9 +18,18 @@ func infrastructureFact(o *configv1.Infrastructure) fact {
 	}
 }
 
+type openShiftRelease struct {
+	desired   string
+	upgrading bool
+}
+
 func clusterVersionFact(o *configv1.ClusterVersion) fact {
+	release := &openShiftRelease{desired: o.Status.Desired.Version}
+	if history := o.Status.History; len(history) > 0 {
+		release.upgrading = history[0].State != configv1.CompletedUpdate || history[0].Version != release.desired
+	}
 	return func(b *builder) {
-		b.clusterVersion.put(sole(&o.ObjectMeta), new(o.Status.Desired.Version))
+		b.clusterVersion.put(sole(&o.ObjectMeta), release)
 		b.identify("the cluster ID", string(o.Spec.ClusterID))
 	}
 }

@@ -45,7 +45,7 @@ func (b *builder) profile() Profile {
 			p.Release = *release
 		}
 	default:
-		p.Release = b.kubernetesRelease()
+		p.Release, p.Upgrading = b.kubernetesRelease(), len(sortedSet(b.apiServers.sorted())) > 1
 	}
 	return p
 }
@@ -81,7 +81,7 @@ func (b *builder) describeOpenShift(p *Profile) {
 	if release := b.clusterVersion.only(); release == nil {
 		lacks("ClusterVersion", "its release is taken to be the newest")
 	} else {
-		p.Release = *release
+		p.Release, p.Upgrading = release.desired, release.upgrading
 	}
 	if network := b.network.only(); network == nil {
 		lacks("Network of "+configv1.GroupName, "its network plugin and node-port range are taken to be the default")

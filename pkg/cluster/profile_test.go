@@ -156,3 +156,28 @@ func TestNodePortRange(t *testing.T) {
 		}
 	}
 }
+
+func TestAnUpgradeThatHasOnlyStartedIsNotDone(t *testing.T) {
+	type objects = []runtime.Object
+	openShift := func(state configv1.UpdateState, latest string) objects {
+		release := clusterVersion("4.20.1")
+		release.Status.History = []configv1.UpdateHistory{{State: state, Version: latest}}
+		return objects{node("a"), release}
+	}
+	older := apiServer()
+	older.Name, older.Spec.Containers[0].Image = "kube-apiserver-b", "registry.k8s.io/kube-apiserver:v1.33.4"
+	for name, c := range map[string]struct {
+		objects objects
+		want    bool
+	}{
+		"completed":               {openShift(configv1.CompletedUpdate, "4.20.1"), false},
+		"under way":               {openShift(configv1.PartialUpdate, "4.20.1"), true},
+		"only accepted":           {openShift(configv1.CompletedUpdate, "4.19.9"), true},
+		"one API server":          {objects{node("a"), apiServer()}, false},
+		"API servers that differ": {objects{node("a"), apiServer(), older}, true},
+	} {
+		if got := cluster.FromObjects(c.objects...).Profile.Upgrading; got != c.want {
+			t.Errorf("%s: Upgrading is %t", name, got)
+		}
+	}
+}

@@ -27,6 +27,8 @@ type Snapshot struct {
 	Networks Networks
 	// Missing names those of the kinds Pod, Service and EndpointSlice that a dump lacks. Each also has a warning.
 	Missing []string
+	// Damaged names the files of a dump that are broken or cut off, and held nodes, pods, Services or their endpoints.
+	Damaged []string
 	// Warnings names whatever was strange or could not be read.
 	Warnings []string
 }
@@ -57,6 +59,8 @@ type Profile struct {
 	// Release is OpenShift's or MicroShift's version there. Elsewhere it is the API server's, if that runs as a pod, or
 	// else the newest kubelet's. It has no leading "v".
 	Release string
+	// Upgrading is set while Release is only the target of an upgrade, which has not completed.
+	Upgrading bool
 	// NetworkType is OpenShift's network plugin, such as "OVNKubernetes". It is empty elsewhere.
 	NetworkType string
 	// ServiceBypass says why netfilter does not see traffic to node ports. It is empty where it does.

@@ -36,6 +36,8 @@ type Group struct {
 	Nodes []string
 	// Roles holds the roles of all its nodes. Any node that is not a master is a worker.
 	Roles []string
+	// Pools holds, for a custom group, the pools or roles from which it took its nodes.
+	Pools []string
 }
 
 // CustomGroup is a group that the user defines by node labels.
@@ -101,6 +103,9 @@ func (d *deriver) listGroups() {
 		group.Name, group.Roles = n.group, sortedSet(slices.Concat(group.Roles, n.roles))
 		if !n.imagined {
 			group.Nodes = append(group.Nodes, n.Name)
+		}
+		if !n.imagined && n.pool != n.group {
+			group.Pools = sortedSet(append(group.Pools, n.pool))
 		}
 		groups[n.group] = group
 	}

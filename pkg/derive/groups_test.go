@@ -60,7 +60,7 @@ func TestCustomGroupsTakeTheirNodesAndKeepTheirRoles(t *testing.T) {
 	}}
 	result := derived(t, opts, append(usualNodes(), pod("w1"), pool("spare"))...)
 	want := []derive.Group{
-		{Name: "dmz", Nodes: []string{"e", "w1"}, Roles: []string{"edge", "worker"}},
+		{Name: "dmz", Nodes: []string{"e", "w1"}, Roles: []string{"edge", "worker"}, Pools: []string{"edge", "worker"}},
 		{Name: "master", Nodes: []string{"m"}, Roles: []string{"master"}},
 		{Name: "spare", Roles: []string{"spare", "worker"}},
 		{Name: "worker", Nodes: []string{"w2"}, Roles: []string{"worker"}},

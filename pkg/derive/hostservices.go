@@ -32,7 +32,7 @@ func (d *deriver) fromCatalog() {
 			continue
 		}
 		d.fromNodeEntry(entry, func(n *node) bool {
-			return (holds && !n.imagined || holdsOnceGrown && n.imagined) && entry.When.HoldsForRoles(n.roles) &&
+			return (holds && !n.imagined || holdsOnceGrown && n.imagined || d.usesOnOtherIPv6(entry, n)) && entry.When.HoldsForRoles(n.roles) &&
 				(!entry.When.TimeServer || d.servesTime(n))
 		})
 	}
@@ -69,6 +69,16 @@ func firstFew(names []string) string {
 		return strings.Join(names[:few], ", ") + " and more"
 	}
 	return strings.Join(names, ", ")
+}
+
+// usesOnOtherIPv6 reports whether an entry that lacks only IPv6 has its socket on a node all the same. An IPv4
+// cluster's nodes may have IPv6 on another network.
+func (d *deriver) usesOnOtherIPv6(entry catalog.Entry, n *node) bool {
+	withIPv6 := d.snapshot.Profile
+	withIPv6.IPv6 = true
+	return entry.When.IPv6 && entry.When.HoldsOn(withIPv6) && slices.ContainsFunc(entry.Ports, func(p catalog.Ports) bool {
+		return d.listens(n.Name, port{p.Protocol, p.Ports}, false)
+	})
 }
 
 // servesTime goes by the node's pool, even where a custom group has taken the node, and by its sockets.

@@ -84,7 +84,7 @@ func Render(m matrix.Matrix, group string, opts Options) (string, error) {
 	}{
 		Fate: fate, Audit: opts.Audit, GuardNAT: opts.GuardNAT,
 		Group: strconv.QuoteToASCII(group), Table: recorder.Table, TestPorts: recorder.TestPorts,
-		LogRate: cmp.Or(opts.LogRate, DefaultLogRate), Timeout: recorder.Timeout,
+		LogRate: cmp.Or(opts.LogRate, DefaultLogRate), Timeout: fmt.Sprintf("%.0fh", recorder.Timeout.Hours()),
 		Accepts: accepts, WithPorts: []string{"tcp", "udp", "sctp"}, Records: recorder.Classes, Size: recorder.Size,
 	})
 	return text.String(), err

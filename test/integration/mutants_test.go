@@ -98,10 +98,11 @@ func backgroundClient(t *testing.T, c *cluster) {
 }
 
 func rowBesideTestPorts(t *testing.T, c *cluster) {
-	without := c.generate(t) + "/communication-matrix.csv"
+	const custom = "--custom-node-group=worker-cnf=kubernetes.io/hostname=w2"
+	without := c.generate(t, custom) + "/communication-matrix.csv"
 	c.startPod(t, "w2", "9100", "{containerPort: 9100}")
 	r := c.suite(t, "firewall", "--matrix", without, "--test-ports", "tcp/80,udp/80,tcp/10180,udp/10180",
-		"--custom-node-group", "worker-cnf=kubernetes.io/hostname=w2", "--focus", "was reachable")
+		custom, "--focus", "was reachable")
 	r.expectRed(t, reasons{reachable: {"tcp/9100", "node w2"}})
 	for _, group := range []string{"master", "worker", "worker-cnf"} {
 		g := NewWithT(t)

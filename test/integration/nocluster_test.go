@@ -49,8 +49,12 @@ func TestBadUsage(t *testing.T) {
 		`"validaton" is not one of`:       {"run", "--suite", "validaton"},
 		"--upgrade-command would not run": {"run", "--suite", "e2e", "--upgrade-command", "true"},
 		"--e2e-command would not run":     {"run", "--suite", "firewall", "--e2e-command", "true"},
-		"--focus: error parsing regexp":   {"run", "--suite", "e2e", "--focus", "["},
-		"unknown flag: --sweet":           {"run", "--sweet", "e2e"},
+		"--matrix would not be used":      {"run", "--suite", "validation", "--matrix", "m.csv"},
+		"--e2e-command would not run: select": {
+			"run", "--suite", "conformance", "--focus", "upgrade", "--upgrade-command", "true", "--e2e-command", "true",
+		},
+		"--focus: error parsing regexp": {"run", "--suite", "e2e", "--focus", "["},
+		"unknown flag: --sweet":         {"run", "--sweet", "e2e"},
 	} {
 		program.Run(t, tests(t, noKubeconfig, args...)).Expect(t, 2, text)
 	}

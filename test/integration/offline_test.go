@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -159,4 +160,17 @@ func hostOpenPorts(t *testing.T, c *cluster) {
 	g.Expect(read(t, dir, "ss-generated-matrix.csv")).To(ContainSubstring("Ingress,TCP,2379,kube-system,,etcd,etcd,master,"))
 	g.Expect(strings.Count(read(t, dir, "raw-ss-udp"), "node: ")).To(Equal(len(c.nodes)))
 	g.Expect(filepath.Join(dir, "raw-ss-tcp")).To(BeARegularFile())
+}
+
+func TestADamagedDumpDoesNotPass(t *testing.T) {
+	broken := func(name string) string { return filepath.Dir(file(t, name, `{"kind": "PodList", "items": [{"meta`)) }
+	for name, red := range map[string]bool{"pods.json": true, "metrics.json": false} {
+		dir := broken(name)
+		NewWithT(t).Expect(os.WriteFile(filepath.Join(dir, "all.yaml"), []byte(read(t, smallDump)), 0o600)).To(Succeed())
+		if r := offline(t, nil, "--from", dir, "--focus", "is generated"); red {
+			r.expectRed(t, reasons{generated: {"pods.json is damaged"}})
+		} else {
+			r.expectGreen(t, 1)
+		}
+	}
 }
