@@ -51,7 +51,8 @@ func TestNFTHasRulesForEmptyPoolsToo(t *testing.T) {
 			t.Errorf("want %+v, got %s:\n%s", want, files[i].Name, files[i].Content)
 		}
 	}
-	if files, err := output.Firewall(singleNode, output.NFT, ruleset.Options{LogRate: "often"}); err == nil || files != nil {
+	if files, err := output.Firewall(singleNode, output.NFT, ruleset.Options{LogRate: "often"}); err == nil ||
+		files != nil {
 		t.Errorf("a bad log rate gave %d files, %v", len(files), err)
 	}
 }

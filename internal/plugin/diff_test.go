@@ -49,6 +49,7 @@ func TestDocumentedFormats(t *testing.T) {
 		got := must(t, "documented", "--platform", "kind", "--format", format).stdout
 		g.Expect(got).To(And(ContainSubstring(want), ContainSubstring("10250")))
 	}
-	g.Expect(strings.ToLower(must(t, "documented", "--platform", "kind", "--wide").stdout)).To(ContainSubstring("inferred"))
+	g.Expect(strings.ToLower(must(t, "documented", "--platform", "kind", "--wide").stdout)).
+		To(ContainSubstring("inferred"))
 	g.Expect(run(t, "", "documented", "--platform", "azure").err).To(MatchError(ContainSubstring("baremetal")))
 }

@@ -128,8 +128,9 @@ func TestBadInputWritesNothing(t *testing.T) {
 		"cluster's: master, worker": {"--group", "infra"},
 		"a dump has no sockets":     {"--host-open-ports"},
 		`no Linux node "w9"`:        {"--sockets", "w9=" + file(t, "w9", kubelet)},
-		"w1: line 2":                {"--sockets", "w1=" + file(t, "w1", kubelet+strings.Replace(kubelet, "10250", "ssh", 1))},
-		"--from":                    {"--from", "absent"},
+		"w1: line 2": {"--sockets", "w1=" +
+			file(t, "w1", kubelet+strings.Replace(kubelet, "10250", "ssh", 1))},
+		"--from": {"--from", "absent"},
 	} {
 		g, dir := NewWithT(t), filepath.Join(t.TempDir(), "out")
 		r := run(t, "", onDump(append([]string{"generate", "--destDir", dir}, args...)...)...)
@@ -139,7 +140,9 @@ func TestBadInputWritesNothing(t *testing.T) {
 }
 
 func TestForReleaseAddsWhatTheDocumentAdds(t *testing.T) {
-	doc := file(t, "doc.csv", "Protocol,Port,NodeGroup,Since\nTCP,7001,worker,\nTCP,7002,worker,1.35\nTCP,7003,worker,1.36\n")
-	rules := generate(t, "--format", "nft", "--for-release", "1.35", "--documented", doc)["communication-matrix-worker.nft"]
-	NewWithT(t).Expect(rules).To(ContainSubstring("tcp dport { 7002, 9100, 10250, 30000-32767 }"))
+	doc := file(t, "doc.csv", "Protocol,Port,NodeGroup,Since\n"+
+		"TCP,7001,worker,\nTCP,7002,worker,1.35\nTCP,7003,worker,1.36\n")
+	files := generate(t, "--format", "nft", "--for-release", "1.35", "--documented", doc)
+	NewWithT(t).Expect(files["communication-matrix-worker.nft"]).
+		To(ContainSubstring("tcp dport { 7002, 9100, 10250, 30000-32767 }"))
 }

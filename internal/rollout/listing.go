@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"go4.org/netipx"
+
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
@@ -159,19 +161,10 @@ func spansOf(list string) (spans []span) {
 		if err == nil {
 			spans = append(spans, span{first: first, last: last})
 		} else if network, err := netip.ParsePrefix(item); err == nil {
-			spans = append(spans, span{first: network.Addr(), last: lastOf(network)})
+			spans = append(spans, span{first: network.Addr(), last: netipx.PrefixLastIP(network)})
 		} else {
 			spans = append(spans, span{name: item})
 		}
 	}
 	return spans
-}
-
-func lastOf(network netip.Prefix) netip.Addr {
-	bytes := network.Addr().AsSlice()
-	for bit := network.Bits(); bit < len(bytes)*8; bit++ {
-		bytes[bit/8] |= 0x80 >> (bit % 8)
-	}
-	last, _ := netip.AddrFromSlice(bytes)
-	return last
 }

@@ -16,7 +16,8 @@ var (
 	netids     = map[string]matrix.Protocol{"tcp": matrix.TCP, "mptcp": matrix.TCP, "udp": matrix.UDP, "sctp": matrix.SCTP}
 	otherNetid = regexp.MustCompile(`^(nl|raw|icmp6?|ipproto-\d+|tipc|xdp|\?\?\?|(u|p|v|ti)_[a-z]+)$`)
 
-	connected = regexp.MustCompile("^(`- )?(ESTAB|SYN-SENT|SYN-RECV|FIN-WAIT-[12]|TIME-WAIT|CLOSE-WAIT|LAST-ACK|CLOSING)\\b")
+	connected = regexp.MustCompile(
+		"^(`- )?(ESTAB|SYN-SENT|SYN-RECV|FIN-WAIT-[12]|TIME-WAIT|CLOSE-WAIT|LAST-ACK|CLOSING)\\b")
 	// chatter is what surrounds a listing that was copied from a terminal, or saved from "oc debug".
 	chatter = regexp.MustCompile(`^(Netid\s*)?State\s*Recv-Q|^#|^(\S+|\[.*\])?\s?[#$%] (.* )?(ss|chroot|exit)\b|` +
 		`^(Starting pod/|Removing debug pod|To use host binaries|Temporary namespace )|^` + "```")

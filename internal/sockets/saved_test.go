@@ -18,7 +18,8 @@ const (
 	sshdLine = `LISTEN 0 128 0.0.0.0:22 0.0.0.0:* users:(("sshd",pid=9,fd=3))` + "\n"
 	dhcpLine = `UNCONN 0 0 172.16.1.10%eth0:68 0.0.0.0:* users:(("dhclient",pid=7,fd=6),("systemd",pid=1,fd=9))` + "\n"
 	both     = "tcp " + sshdLine + "udp " + dhcpLine
-	bothAre  = `tcp/22 on 0.0.0.0, held by process "sshd" (pid 9); udp/68 on 172.16.1.10, held by process "dhclient" (pid 7)`
+	bothAre  = `tcp/22 on 0.0.0.0, held by process "sshd" (pid 9); ` +
+		`udp/68 on 172.16.1.10, held by process "dhclient" (pid 7)`
 )
 
 // load saves the files in a new working directory, and returns each node's sockets and gap as text.
@@ -60,7 +61,8 @@ func TestAListingReadsTheSameHoweverItWasSaved(t *testing.T) {
 		"copied from a terminal":    "[core@w1 ~]$ sudo ss -tulpn\n" + both + "sh-5.1# exit\n",
 		"from oc debug":             "Starting pod/w1-debug ...\n" + both + "\nRemoving debug pod ...\n",
 		"under another node's name": "node: other\n" + both,
-		"with connections":          both + "tcp ESTAB 0 0 10.0.0.1:22 10.0.0.2:5555\ntcp TIME-WAIT 0 0 10.0.0.1:80 10.0.0.2:1\n",
+		"with connections": both + "tcp ESTAB 0 0 10.0.0.1:22 10.0.0.2:5555\n" +
+			"tcp TIME-WAIT 0 0 10.0.0.1:80 10.0.0.2:1\n",
 		"with other kinds of socket": both + "u_str LISTEN 0 4096 /run/a b.sock 123 * 0\nnl UNCONN 0 0 rtnl:kernel *\n" +
 			"icmp6 UNCONN 0 0 *:58 *:*\np_raw UNCONN 0 0 *:eth0 *\n",
 	} {
@@ -81,18 +83,21 @@ func TestLoadFindsEachFilesNode(t *testing.T) {
 		want    files
 	}{
 		"files named for nodes": {
-			files{"d/a.example.com": both, "d/b.txt": both, "d/c-tcp.log": sshdLine, "d/c-udp.log": dhcpLine, "d/.DS_Store": "\x00"},
+			files{"d/a.example.com": both, "d/b.txt": both, "d/c-tcp.log": sshdLine, "d/c-udp.log": dhcpLine,
+				"d/.DS_Store": "\x00"},
 			[]string{"d"}, files{"a.example.com": bothAre, "b": bothAre, "c": bothAre},
 		},
 		"an artifact folder": {
 			files{
-				"d/raw-ss-tcp": "node: a\n" + sshdLine + "node: b\n" + sshdLine, "d/raw-ss-udp": "node: a\n" + dhcpLine + "node: b\n",
+				"d/raw-ss-tcp": "node: a\n" + sshdLine + "node: b\n" + sshdLine, "d/raw-ss-udp": "node: a\n" + dhcpLine +
+					"node: b\n",
 				"d/raw-ss-sctp": "", "d/communication-matrix.csv": "Direction",
 			},
 			[]string{"d"}, files{"a": bothAre, "b": sshdIs},
 		},
 		"two files of one node": {files{"t": sshdLine, "u": dhcpLine}, []string{"a=t", "a=u"}, files{"a": bothAre}},
-		"one node of several":   {files{"f": "node: a\n" + sshdLine + "node: b\n" + both}, []string{"b=f"}, files{"b": bothAre}},
+		"one node of several": {files{"f": "node: a\n" + sshdLine + "node: b\n" + both}, []string{"b=f"},
+			files{"b": bothAre}},
 		"a path with a =":       {files{"x=y": "node: a\n" + both}, []string{"x=y"}, files{"a": bothAre}},
 		"no UDP socket":         {files{"f": "tcp " + sshdLine}, []string{"a=f"}, files{"a": sshdIs}},
 		"UDP was not asked for": {files{"f": sshdLine}, []string{"a=f"}, files{"a": sshdIs + "; gap"}},
@@ -112,7 +117,8 @@ func TestLoadFindsEachFilesNode(t *testing.T) {
 
 func TestWhatCannotBeReadIsNamed(t *testing.T) {
 	for name, c := range map[string]struct{ text, source, want string }{
-		"a service name":  {both + "tcp LISTEN 0 1 0.0.0.0:ssh 0.0.0.0:*", "a=f", "f: line 3: the local port is not a number"},
+		"a service name": {both + "tcp LISTEN 0 1 0.0.0.0:ssh 0.0.0.0:*", "a=f",
+			"f: line 3: the local port is not a number"},
 		"a cut-off line":  {both + "tcp LISTEN 0 1", "a=f", "f: line 3: not a listening socket"},
 		"netstat":         {"tcp 0 0 0.0.0.0:22 0.0.0.0:* LISTEN", "a=f", "f: line 1: not a listening socket"},
 		"an empty file":   {"", "a=f", "f: it lists no socket"},
@@ -156,7 +162,8 @@ func TestOnlyAHostedNodesProxyCountsAsLoopback(t *testing.T) {
 }
 
 func FuzzParseListing(f *testing.F) {
-	for _, seed := range []string{both, sshdLine + dhcpLine, "node: a\nLISTEN 0 1 [fe80::1]%eth0:546 *:*\n users:(", "udp", "nl"} {
+	for _, seed := range []string{both, sshdLine + dhcpLine, "node: a\nLISTEN 0 1 [fe80::1]%eth0:546 *:*\n users:(",
+		"udp", "nl"} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, text string) {

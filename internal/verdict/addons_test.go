@@ -18,7 +18,8 @@ func TestAnAddOnWithoutADocumentIsReportedApart(t *testing.T) {
 		strict  bool
 		want    outcome
 	}{
-		"as a warning":               {[]matrix.Reason{speaker}, document(), false, outcome{warns: "add-on metallb-operator"}},
+		"as a warning": {[]matrix.Reason{speaker}, document(), false,
+			outcome{warns: "add-on metallb-operator"}},
 		"but fails under strict":     {[]matrix.Reason{speaker}, document(), true, red},
 		"or if it has a document":    {[]matrix.Reason{speaker}, document(flow("worker", "tcp/9120", itsRow)), false, red},
 		"or if the platform uses it": {[]matrix.Reason{speaker, known}, document(), false, red},

@@ -86,7 +86,8 @@ func (s *Survey) AddRelease(documents documented.Source, release string) (note s
 		return "--for-release " + release + " adds nothing: no row of the document has a Since after the cluster's " +
 			"release and up to that one", nil
 	}
-	return fmt.Sprintf("--for-release %s also opens %v", release, added.For(matrix.EveryGroup, added.Groups()...).Flows()), nil
+	ports := added.For(matrix.EveryGroup, added.Groups()...).Flows()
+	return fmt.Sprintf("--for-release %s also opens %v", release, ports), nil
 }
 
 // onlyDeclared reports whether a flow rests on declarations alone, and ss found it on no node. A translated port has

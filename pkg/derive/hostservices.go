@@ -32,8 +32,8 @@ func (d *deriver) fromCatalog() {
 			continue
 		}
 		d.fromNodeEntry(entry, func(n *node) bool {
-			return (holds && !n.imagined || holdsOnceGrown && n.imagined || d.usesOnOtherIPv6(entry, n)) && entry.When.HoldsForRoles(n.roles) &&
-				(!entry.When.TimeServer || d.servesTime(n))
+			here := holds && !n.imagined || holdsOnceGrown && n.imagined || d.usesOnOtherIPv6(entry, n)
+			return here && entry.When.HoldsForRoles(n.roles) && (!entry.When.TimeServer || d.servesTime(n))
 		})
 	}
 }

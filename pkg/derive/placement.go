@@ -43,7 +43,8 @@ func (d *deriver) reachOf(w *workload) []string {
 	if w.reach == nil {
 		var groups []string
 		switch {
-		case w.first.Spec.NodeName == "", w.kind != controller.DaemonSet && w.kind != controller.StaticPod && w.kind != controller.BarePod:
+		case w.first.Spec.NodeName == "",
+			w.kind != controller.DaemonSet && w.kind != controller.StaticPod && w.kind != controller.BarePod:
 			groups = d.schedulable(w, w.first, d.nodes)
 		case w.kind == controller.DaemonSet && len(d.imaginedNodes()) > 0:
 			groups = d.schedulable(w, unpinned(w.first), d.imaginedNodes())

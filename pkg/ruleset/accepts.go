@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"go4.org/netipx"
+
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
@@ -86,7 +88,7 @@ func elements(networks []netip.Prefix) []string {
 	var list []string
 	var first, next netip.Addr
 	for _, network := range networks {
-		last := lastOf(network)
+		last := netipx.PrefixLastIP(network)
 		if network.Addr() == next {
 			list[len(list)-1] = first.String() + "-" + last.String()
 		} else {
@@ -95,15 +97,6 @@ func elements(networks []netip.Prefix) []string {
 		next = last.Next()
 	}
 	return list
-}
-
-func lastOf(network netip.Prefix) netip.Addr {
-	bytes := network.Addr().AsSlice()
-	for bit := network.Bits(); bit < len(bytes)*8; bit++ {
-		bytes[bit/8] |= 0x80 >> (bit % 8)
-	}
-	last, _ := netip.AddrFromSlice(bytes)
-	return last
 }
 
 func portRules(m matrix.Matrix, group string) []string {

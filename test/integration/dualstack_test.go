@@ -146,7 +146,8 @@ func brokenNode(t *testing.T, c *cluster) {
 // The file is as the Prow jobs of the existing tool write it, so it also opens the canaries' usual ports.
 func extraRules(t *testing.T, c *cluster) {
 	c.listen(t, "w1", "fixture", "10180")
-	rules := file(t, "extra.nft", "tcp dport { 9000-9999 } accept\r\nudp dport 9000-9999 accept\r\ntcp dport 10180 accept\r\n")
+	rules := file(t, "extra.nft",
+		"tcp dport { 9000-9999 } accept\r\nudp dport 9000-9999 accept\r\ntcp dport 10180 accept\r\n")
 	_, wait := start(t, append([]string{"EXTRA_NFTABLES_WORKER_FILE=" + rules}, c.env...), "--suite", "firewall,e2e",
 		"--focus", "firewall:|e2e command", "--e2e-command",
 		"commatrix-lab exec w2 socat -u /dev/null TCP:10.200.0.11:10180 && "+junit(`<testcase name="a"/>`))

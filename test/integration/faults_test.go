@@ -30,7 +30,9 @@ func underFault(name string, test func(*testing.T, *cluster)) subtest {
 
 // midRollout starts "firewall apply", and returns once w1 and cp are on trial and w2 is about to be. A wrapper on w2
 // holds it there until resume is called.
-func (c *cluster) midRollout(t *testing.T, args ...string) (client *os.Process, resume func(), wait func() program.Result) {
+func (c *cluster) midRollout(
+	t *testing.T, args ...string,
+) (client *os.Process, resume func(), wait func() program.Result) {
 	t.Helper()
 	c.on(t, "w2", `cat >/usr/local/sbin/systemd-run <<'END'
 #!/bin/sh

@@ -34,7 +34,8 @@ func idleUpgrade(t *testing.T, c *cluster) {
 func upgradeWithNewPort(t *testing.T, c *cluster) {
 	manifest := hostNetworkPod(t, "w1", "9100", "{containerPort: 9100}")
 	t.Cleanup(func() { c.kubectl(t, "delete", "--filename", manifest) })
-	r := c.suite(t, "upgrade", "--e2e-command", "kubectl version && "+junit(`<testcase name="a"/>`), "--upgrade-command", `set -e
+	r := c.suite(t, "upgrade", "--e2e-command", "kubectl version && "+junit(`<testcase name="a"/>`), "--upgrade-command",
+		`set -e
 		commatrix-lab upgrade
 		kubectl create --filename '`+manifest+`'
 		kubectl wait --for=condition=Ready --timeout=3m pod/intruder

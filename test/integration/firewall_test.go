@@ -38,7 +38,8 @@ func fromAuditToEnforcement(t *testing.T, c *cluster) {
 	t.Cleanup(func() { c.firewall(t, "remove").Must(t) })
 
 	dry := c.firewall(t, "apply", "--dry-run").Must(t)
-	g.Expect(dry.Stdout).To(MatchRegexp(`group worker \(nodes w1, w2\):\n  mode: +none, to enforce\n  keeps: +tcp/22, tcp/10250`))
+	g.Expect(dry.Stdout).
+		To(MatchRegexp(`group worker \(nodes w1, w2\):\n  mode: +none, to enforce\n  keeps: +tcp/22, tcp/10250`))
 	g.Expect(dry.Stdout).To(ContainSubstring("closed although node w1 listens on tcp/7020"))
 	g.Expect(dry.Stderr).To(MatchRegexp("do not govern them.*tcp/30000-32767"))
 	c.expectClean(t)
@@ -85,7 +86,8 @@ func restrictedSources(t *testing.T, c *cluster) {
 	g.Expect(c.connects(t, "w2", "10.200.0.10:2379")).To(BeFalse(), "etcd answers the control plane only")
 	g.Expect(c.connects(t, "w2", "10.200.0.10:6443")).To(BeTrue())
 	dir := t.TempDir()
-	g.Expect(c.firewall(t, "drops", "--destDir", dir).Stdout).To(MatchRegexp("tcp/7024 .* dropped +needed .*not to these sources"))
+	g.Expect(c.firewall(t, "drops", "--destDir", dir).Stdout).
+		To(MatchRegexp("tcp/7024 .* dropped +needed .*not to these sources"))
 	g.Expect(read(t, dir, "custom-entries-from-drops.csv")).To(MatchRegexp("Ingress,TCP,7024,.*,10.200.0.12/32,"))
 }
 
@@ -99,7 +101,8 @@ func strictest(t *testing.T, c *cluster) {
 		return "--kubeconfig=" + c.kubeconfigWithToken(t, c.kubectl(t, "create", "token", "--namespace=commatrix", account))
 	}
 
-	reader := program.Run(t, program.Command(nil, program.Build(t, "oc-commatrix"), "generate", "--destDir=-", as("reader")))
+	reader := program.Run(t, program.Command(nil, program.Build(t, "oc-commatrix"), "generate", "--destDir=-",
+		as("reader")))
 	g.Expect(reader.Must(t).Stdout).To(Equal(read(t, c.generate(t), "communication-matrix.csv")))
 	g.Expect(reader.Stderr).NotTo(ContainSubstring("warning"))
 	c.suite(t, "validation", as("reader")).expectCouldNotRun(t, "missing RBAC", "create pods")
@@ -107,7 +110,8 @@ func strictest(t *testing.T, c *cluster) {
 	r := c.suite(t, "validation,firewall,e2e", as("suite"), "--strict", "--restrict-sources", "--guard-nat",
 		"--reboot-command", "commatrix-lab reboot")
 	r.expectGreen(t, 27)
-	g.Expect(r.spec(t, restricted).Notes).To(ContainElement(MatchRegexp("node cp dropped and recorded .* restricted tcp/2379")))
+	g.Expect(r.spec(t, restricted).Notes).
+		To(ContainElement(MatchRegexp("node cp dropped and recorded .* restricted tcp/2379")))
 	g.Expect(r.spec(t, rebooted).Notes).To(ContainElements(
 		"node w1 of group worker was rebooted", "node cp of group master was rebooted"))
 	g.Expect(read(t, r.dir, "applied-worker.nft")).NotTo(ContainSubstring("30000-32767"))

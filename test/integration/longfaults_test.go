@@ -84,6 +84,7 @@ func rebootedEarly(t *testing.T, c *cluster) {
 func notReady(t *testing.T, c *cluster) {
 	c.on(t, "w2", "systemctl stop kubelet")
 	defer c.on(t, "w2", "systemctl start kubelet")
-	NewWithT(t).Eventually(func() bool { return strings.Contains(c.kubectl(t, "get", "node", "w2"), "NotReady") }).Should(BeTrue())
+	NewWithT(t).Eventually(func() bool { return strings.Contains(c.kubectl(t, "get", "node", "w2"), "NotReady") }).
+		Should(BeTrue())
 	c.firewall(t, "apply").Expect(t, 2, "node w2", "not Ready", "No rule was changed")
 }

@@ -92,8 +92,8 @@ func backgroundClient(t *testing.T, c *cluster) {
 	c.daemon(t, "w1", "syslog", "socat -u UDP-RECV:7032 /dev/null")
 	c.daemon(t, "cp", "logger", "sh -c 'while sleep 0.5; do echo | socat -u - UDP:10.200.0.11:7032; done'")
 	row := file(t, "row.csv", header+"Ingress,UDP,7032,,syslog,,,worker,false\n")
-	c.suite(t, "validation,firewall,e2e", "--matrix", c.generate(t)+"/communication-matrix.csv", "--custom-entries-file", row,
-		"--documented", row, "--documented", "../../docs-matrices/kubeadm-mno.csv",
+	c.suite(t, "validation,firewall,e2e", "--matrix", c.generate(t)+"/communication-matrix.csv",
+		"--custom-entries-file", row, "--documented", row, "--documented", "../../docs-matrices/kubeadm-mno.csv",
 	).expectRed(t, reasons{noDrops: {"node w1", "from 10.200.0.10", "udp/7032", "syslog.service"}})
 }
 
@@ -176,7 +176,8 @@ func (c *cluster) makeNoise(t *testing.T) {
 
 // cleanRun's e2e command starts a listener as a test does, and loses connections to it for longer than a reading takes.
 func cleanRun(t *testing.T, c *cluster) {
-	manifest := file(t, "pod.yaml", strings.ReplaceAll(read(t, hostNetworkPod(t, "w1", "7042", "")), "default", "fixtures"))
+	manifest := file(t, "pod.yaml", strings.ReplaceAll(read(t, hostNetworkPod(t, "w1", "7042", "")), "default",
+		"fixtures"))
 	r := c.suite(t, "validation,firewall,e2e", "--strict", "--e2e-command", `set -e
 		kubectl create --filename '`+manifest+`'
 		kubectl wait --for=condition=Ready --timeout=3m --filename '`+manifest+`'

@@ -67,6 +67,7 @@ func TestAnInputIsNeverOverwritten(t *testing.T) {
 	program.Run(t, tests(t, noKubeconfig, "run", "--suite", "firewall", "--matrix", path, "--artifact-dir", dir)).
 		Expect(t, 2, "would be overwritten")
 	program.Run(t, program.Command(noKubeconfig, program.Build(t, "oc-commatrix"),
-		"generate", "--from", smallDump, "--custom-entries-file", path, "--destDir", dir)).Expect(t, 2, "would be overwritten")
+		"generate", "--from", smallDump, "--custom-entries-file", path, "--destDir", dir)).
+		Expect(t, 2, "would be overwritten")
 	NewWithT(t).Expect(read(t, path)).To(Equal(content))
 }

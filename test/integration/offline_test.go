@@ -139,7 +139,8 @@ func sameOffline(t *testing.T, c *cluster) {
 	}
 	// That dump has no EndpointSlices, so owners may differ, but no port may.
 	live := read(t, c.generate(t, "--format", "nft"), "communication-matrix-master.nft")
-	for _, dump := range []string{clusterInfo, file(t, "stream", c.kubectl(t, "cluster-info", "dump", "--all-namespaces"))} {
+	for _, dump := range []string{clusterInfo,
+		file(t, "stream", c.kubectl(t, "cluster-info", "dump", "--all-namespaces"))} {
 		g.Expect(read(t, c.generate(t, "--format", "nft", "--from", dump), "communication-matrix-master.nft")).To(Equal(live))
 	}
 
@@ -156,8 +157,10 @@ func hostOpenPorts(t *testing.T, c *cluster) {
 	dir := c.generate(t, "--format", "nft", "--host-open-ports", "--debug-image", "localhost/minimal:lab")
 	g.Expect(read(t, dir, "communication-matrix-worker.nft")).To(ContainSubstring("{ 22, 7010, 10250,"))
 	g.Expect(read(t, dir, "communication-matrix-master.nft")).NotTo(ContainSubstring("7010"))
-	g.Expect(read(t, dir, "matrix-diff-ss")).To(ContainSubstring("\n- Ingress,TCP,7010,default,,intruder,web,worker,false\n"))
-	g.Expect(read(t, dir, "ss-generated-matrix.csv")).To(ContainSubstring("Ingress,TCP,2379,kube-system,,etcd,etcd,master,"))
+	g.Expect(read(t, dir, "matrix-diff-ss")).
+		To(ContainSubstring("\n- Ingress,TCP,7010,default,,intruder,web,worker,false\n"))
+	g.Expect(read(t, dir, "ss-generated-matrix.csv")).
+		To(ContainSubstring("Ingress,TCP,2379,kube-system,,etcd,etcd,master,"))
 	g.Expect(strings.Count(read(t, dir, "raw-ss-udp"), "node: ")).To(Equal(len(c.nodes)))
 	g.Expect(filepath.Join(dir, "raw-ss-tcp")).To(BeARegularFile())
 }
