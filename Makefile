@@ -37,10 +37,11 @@ test: $(GOTESTSUM) ## Run all tests; those on the kernel and the lab need root
 unit: $(GOTESTSUM) ## Run the tests that need no lab
 	$(GOTESTSUM) --format pkgname -- -short ./...
 
-bench: ## Measure the plugin against a real API server and large dumps, and say which budgets it meets
+bench: ## Measure the plugin on a real API server and on large dumps, and a rollout on simulated nodes
 	@if [ "$$(uname -s) $$(id -u)" = "Linux 0" ]; then go run ./cmd/commatrix-lab setup --version 1.34.3; fi
 	go test -v -run '^$$' -bench 'Live|MustGather' -benchtime 9x ./test/bench
 	go test -v -run '^$$' -bench Dump -benchtime 1x ./test/bench
+	go test -run '^$$' -bench RolloutOnSimulatedNodes -benchtime 3x ./internal/rollout
 
 demo: build ## Run the conformance suite on a new three-node lab, upgrade included; needs root
 	test/demo.sh
