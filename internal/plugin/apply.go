@@ -144,12 +144,14 @@ func modeOf(audit bool) string {
 // writeChanges says what opens and closes, once for all the nodes of a group on which that is the same.
 func writeChanges(out io.Writer, survey *verdict.Survey, listings map[string]wire.Listings) error {
 	var text strings.Builder
+	listening := survey.Listening()
 	for _, group := range survey.Groups {
+		inGroup := listening.For(group.Name)
 		var changes []string
 		nodes := map[string][]string{}
 		for _, node := range group.Nodes {
 			if listing, found := listings[node]; found {
-				change := changeOf(listing, survey.Listening().For(group.Name))
+				change := changeOf(listing, inGroup)
 				if nodes[change] == nil {
 					changes = append(changes, change)
 				}
