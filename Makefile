@@ -16,6 +16,10 @@ GOTESTSUM_VERSION     := 1.13.0
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 GOTESTSUM     := $(TOOLS)/gotestsum-$(GOTESTSUM_VERSION)/bin/gotestsum
 
+# The linter's cache knows a package by its content, but keeps findings with their paths. Shared between two checkouts,
+# it reports the files of the other one, and cannot read their exclusions once that one is gone.
+export GOLANGCI_LINT_CACHE := $(dir $(TOOLS))lint/$(firstword $(shell echo '$(CURDIR)' | cksum))
+
 .PHONY: help build test unit bench demo faults mutants lint clean
 
 help: ## Show this list
