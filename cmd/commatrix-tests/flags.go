@@ -44,6 +44,7 @@ type runFlags struct {
 	matrix cli.MatrixFlags
 	files  cli.FileFlags
 	rules  cli.RuleFlags
+	e2e    e2eFlags
 
 	suites, focus, skip, testPorts []string
 	output                         string
@@ -61,8 +62,7 @@ func (f *runFlags) addTo(flags *pflag.FlagSet) {
 		"The `directory` for reports (default $ARTIFACT_DIR, else artifacts)")
 	flags.BoolVar(&f.exact, "exact", false, "Fail also when a required documented port is not in use")
 	flags.BoolVar(&f.strict, "strict", false, "Fail also for a skipped spec, and for an add-on without a document")
-	flags.StringVar(&o.E2ECommand, "e2e-command", "",
-		"Shell `command` to run under the rules, which must write JUnit under $ARTIFACT_DIR")
+	f.e2e.addTo(flags)
 	flags.StringVar(&o.UpgradeCommand, "upgrade-command", "",
 		"Shell `command` that upgrades the cluster, and waits for it")
 	flags.StringSliceVar(&f.testPorts, "test-ports", nil,
@@ -92,7 +92,7 @@ func (f *runFlags) selection() (sel conformance.Selection, err error) {
 	sel = conformance.Selection{
 		RestrictSources: asked.Rules.RestrictSources, GuardNAT: asked.Rules.GuardNAT, Persist: asked.Persist,
 		HasRebootCommand: f.options.RebootCommand != "",
-		Exact:            f.exact, HasE2ECommand: f.options.E2ECommand != "", HasUpgrade: f.options.UpgradeCommand != "",
+		Exact:            f.exact, HasE2ECommand: f.e2e.given() != "", HasUpgrade: f.options.UpgradeCommand != "",
 		NoSockets: len(f.files.From) > 0 && len(f.files.Sockets) == 0,
 	}
 	if sel.Phases, err = conformance.ParseSuites(f.suites); err != nil {
@@ -119,7 +119,7 @@ func (f *runFlags) selection() (sel conformance.Selection, err error) {
 	case sel.HasUpgrade && !upgrades:
 		return sel, errors.New("--upgrade-command would not run: select the upgrade suite")
 	case sel.HasE2ECommand && !plan.Runs(conformance.Spec.RunsE2ECommand):
-		return sel, errors.New("--e2e-command would not run: select the e2e suite or an upgrade, and its spec")
+		return sel, fmt.Errorf("%s would not run: select the e2e suite or an upgrade, and its spec", f.e2e.given())
 	case f.rules.FromFile() && !plan.Reach().Firewall:
 		return sel, errors.New(`--matrix would not be used, as no rules are applied: "oc commatrix diff" compares files`)
 	}
@@ -162,6 +162,9 @@ func (f *runFlags) resolve(ctx context.Context) (opts gate.Options, err error) {
 			return opts, fmt.Errorf("--test-ports: %w", err)
 		}
 		opts.TestPorts = opts.TestPorts.Union(matrix.New(flow))
+	}
+	if err := f.e2e.resolve(&opts); err != nil {
+		return opts, err
 	}
 	if f.timeout <= 0 {
 		return opts, fmt.Errorf("--timeout %s leaves no time for any spec", f.timeout)
