@@ -10,29 +10,40 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"os/signal"
 	"strings"
 	"syscall"
 	"time"
 )
 
+// How long an interrupted command gets to clean up. The rules are removed only after it has ended.
 const (
-	// grace is how long an interrupted command gets to clean up. The rules are removed only after it has ended.
-	grace = 20 * time.Second
+	Grace = 20 * time.Second
+	// E2EGrace lets openshift-tests end its tests and monitors and write its JUnit. Of a Prow step's grace period
+	// of 15 minutes, it leaves 10 for the teardown.
+	E2EGrace = 5 * time.Minute
+)
+
+const (
 	// pipeGrace is how long a process that the command left in the background may keep its output open.
 	pipeGrace = 2 * time.Second
 	tailBytes = 4096
 	tailLines = 15
 )
 
-// Run runs a command with sh, and streams its output. When ctx ends, the command and all that it started get SIGINT,
-// and SIGKILL a little later. The error of a command that failed holds the end of its output.
-func Run(ctx context.Context, command string, env []string, output io.Writer) error {
+// Run runs a command with sh, and streams its output. When ctx ends, the command and all that it started get SIGTERM
+// if that is what came first, else SIGINT, and SIGKILL after the grace. The error of a command that failed holds the end
+// of its output.
+func Run(ctx context.Context, command string, env []string, output io.Writer, grace time.Duration) error {
 	return runner{grace: grace, pipeGrace: pipeGrace}.run(ctx, command, env, output)
 }
 
 type runner struct{ grace, pipeGrace time.Duration }
 
 func (r runner) run(ctx context.Context, command string, env []string, output io.Writer) error {
+	received := make(chan os.Signal, 1)
+	signal.Notify(received, syscall.SIGINT, syscall.SIGTERM)
+	defer signal.Stop(received)
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
@@ -57,7 +68,7 @@ func (r runner) run(ctx context.Context, command string, env []string, output io
 	var end tail
 	copied := make(chan error, 1)
 	go func() { copied <- drain(pipe, &end, output) }()
-	stopped, err := r.wait(ctx, cmd)
+	stopped, err := r.wait(ctx, cmd, received)
 	_ = pipe.SetReadDeadline(time.Now().Add(r.pipeGrace))
 	lost := <-copied
 	switch {
@@ -80,26 +91,21 @@ func drain(pipe io.Reader, end *tail, output io.Writer) error {
 	return fmt.Errorf("its output could not be kept: %w", err)
 }
 
-func (r runner) wait(ctx context.Context, cmd *exec.Cmd) (stopped bool, _ error) {
+func (r runner) wait(ctx context.Context, cmd *exec.Cmd, received chan os.Signal) (stopped bool, _ error) {
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()
 	select {
 	case <-ctx.Done():
-		r.interrupt(cmd.Process.Pid)
-		return true, <-ended
 	case err := <-ended:
 		return false, err
 	}
-}
-
-func (r runner) interrupt(group int) {
-	_ = syscall.Kill(-group, syscall.SIGINT)
-	for deadline := time.Now().Add(r.grace); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		if syscall.Kill(-group, 0) != nil {
-			return
-		}
+	signal.Stop(received) // which returns once the signal that ended ctx has reached every channel
+	passed := syscall.SIGINT
+	if len(received) > 0 && <-received == syscall.SIGTERM {
+		passed = syscall.SIGTERM
 	}
-	_ = syscall.Kill(-group, syscall.SIGKILL)
+	stopGroup(cmd.Process.Pid, passed, r.grace)
+	return true, <-ended
 }
 
 // tail keeps the end of what is written to it.

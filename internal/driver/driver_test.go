@@ -29,7 +29,7 @@ func TestRun(t *testing.T) {
 	for name, c := range cases {
 		t.Run(name, func(t *testing.T) {
 			var output strings.Builder
-			err := Run(t.Context(), c.command, []string{"GIVEN=yes"}, &output)
+			err := Run(t.Context(), c.command, []string{"GIVEN=yes"}, &output, Grace)
 			if output.String() != c.output || fmt.Sprint(err) != c.err {
 				t.Errorf("got %q and %q, want %q and %q", &output, fmt.Sprint(err), c.output, c.err)
 			}
@@ -41,7 +41,7 @@ func TestNothingStartsAfterAnInterrupt(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	var output strings.Builder
-	if err := Run(ctx, "echo started", nil, &output); !errors.Is(err, context.Canceled) || output.Len() > 0 {
+	if err := Run(ctx, "echo started", nil, &output, Grace); !errors.Is(err, context.Canceled) || output.Len() > 0 {
 		t.Errorf("got %v and %q", err, &output)
 	}
 }
@@ -107,7 +107,8 @@ func TestAProcessLeftInTheBackgroundDoesNotHoldTheRun(t *testing.T) {
 
 func TestLostOutputIsReportedAndDoesNotKillTheCommand(t *testing.T) {
 	const megabyte = `i=0; while [ $i -lt 1000 ]; do printf '%1000s\n' ''; i=$((i+1)); done; `
-	err := Run(t.Context(), megabyte+"echo the end; exit 7", nil, writerFunc(func([]byte) error { return syscall.ENOSPC }))
+	full := writerFunc(func([]byte) error { return syscall.ENOSPC })
+	err := Run(t.Context(), megabyte+"echo the end; exit 7", nil, full, Grace)
 	const want = "exit status 7; its output ends:\n  the end\nits output could not be kept"
 	if !errors.Is(err, syscall.ENOSPC) || !strings.HasPrefix(err.Error(), want) {
 		t.Errorf("got %q, want %q", err, want)

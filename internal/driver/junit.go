@@ -12,7 +12,6 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -27,10 +26,9 @@ type Results struct {
 	Files []string
 	// A test that both failed and passed has Flaked. One that failed and is Informing does not block.
 	Passed, Failed, Flaked, Informing []string
+	// Tested is set if a test passed, at once or on a retry. The cases of a suite's set-up and monitors are no tests.
+	Tested bool
 }
-
-// scaffolding matches the cases in which Ginkgo reports its own set-up. They pass even when no test runs.
-var scaffolding = regexp.MustCompile(`^\[?((Synchronized|Report)?(Before|After)Suite|DeferCleanup)\b`)
 
 // XMLFiles notes the XML files under a directory, so that those that a command writes can be told from older ones.
 func XMLFiles(dir string) (map[string]time.Time, error) {
@@ -75,100 +73,6 @@ func ReadResults(dir string, before map[string]time.Time) (Results, error) {
 		}
 	}
 	return results, nil
-}
-
-// element is any element of a JUnit file, without its text.
-type element struct {
-	XMLName   xml.Name
-	Name      string    `xml:"name,attr"`
-	Class     string    `xml:"classname,attr"`
-	Status    string    `xml:"status,attr"`
-	Lifecycle string    `xml:"lifecycle,attr"`
-	Value     string    `xml:"value,attr"`
-	Failures  string    `xml:"failures,attr"`
-	Errors    string    `xml:"errors,attr"`
-	Children  []element `xml:",any"`
-}
-
-func (e element) count(kinds ...string) (n int) {
-	for _, child := range e.Children {
-		if slices.Contains(kinds, child.XMLName.Local) {
-			n++
-		}
-	}
-	return n
-}
-
-func (e element) informing() bool {
-	asProperty := e.XMLName.Local == "property" && e.Name == "lifecycle" && e.Value == "informing"
-	return e.Lifecycle == "informing" || asProperty || slices.ContainsFunc(e.Children, element.informing)
-}
-
-type outcomes struct {
-	name                     string
-	passed, failed, informed bool
-	// final is set for a failure that no pass of the same name makes a flake.
-	final bool
-}
-
-// addSuite returns how many failures it has accounted for. Only a retry in the same suite makes a flake: a pass in
-// another may be of another configuration.
-func (r *Results) addSuite(suite element, file string) (failures int) {
-	tests := map[string]*outcomes{}
-	for _, child := range suite.Children {
-		if child.XMLName.Local != "testcase" {
-			failures += r.addSuite(child, file)
-			continue
-		}
-		key := child.Class + "\x00" + child.Name
-		if tests[key] == nil {
-			tests[key] = &outcomes{name: child.Name}
-		}
-		failures += tests[key].add(child)
-	}
-	for _, key := range slices.Sorted(maps.Keys(tests)) {
-		switch test := tests[key]; {
-		case test.failed && test.passed && !test.final:
-			r.Flaked = append(r.Flaked, test.name)
-		case test.failed:
-			r.Failed = append(r.Failed, test.name)
-		case test.informed:
-			r.Informing = append(r.Informing, test.name)
-		case test.passed && !scaffolding.MatchString(test.name):
-			r.Passed = append(r.Passed, test.name)
-		}
-	}
-	// A suite that broke outside its tests says so only in its totals, or in an element of its own.
-	counted := max(number(suite.Failures)+number(suite.Errors), failures+suite.count("failure", "error"))
-	if counted > failures {
-		r.Failed = append(r.Failed, fmt.Sprintf("(no name: the suite %q in %s counts %d failed, and lists %d)",
-			suite.Name, file, counted, failures))
-	}
-	return counted
-}
-
-func number(text string) int {
-	n, _ := strconv.Atoi(strings.TrimSpace(text)) // some writers leave a total empty
-	return n
-}
-
-// add notes one run of the test, and returns how many failures that reports.
-func (o *outcomes) add(run element) int {
-	failures := run.count("failure", "error")
-	// This is Ginkgo, which lists a retried spec once. A namesake is another spec, or another process's set-up.
-	final := slices.Contains([]string{"failed", "panicked", "interrupted", "aborted", "timedout"}, run.Status)
-	if final {
-		failures = max(failures, 1)
-	}
-	switch {
-	case failures > 0 && run.informing():
-		o.informed = true
-	case failures > 0:
-		o.failed, o.final = true, o.final || final || scaffolding.MatchString(run.Name)
-	case run.count("skipped") == 0 && !slices.Contains([]string{"skipped", "pending", "disabled", "notrun"}, run.Status):
-		o.passed = true
-	}
-	return failures
 }
 
 // readSuites passes over XML of other kinds. A file that is cut off is an error, even before it shows its kind, since

@@ -61,7 +61,7 @@ func TestWhatAJUnitFileSays(t *testing.T) {
 	cases := map[string]struct{ text, want string }{
 		"openshift-tests": {`<testsuite name="openshift-tests" tests="6" skipped="1" failures="3" time="9">
 			<property name="TestVersion" value="v1"></property>
-			<testcase name="ok" time="1"></testcase>
+			<testcase name="ok" lifecycle="blocking" time="1"></testcase>
 			<testcase name="flaky"><failure message="">x</failure><system-out>y</system-out></testcase>
 			<testcase name="flaky"></testcase>
 			<testcase name="bad"><failure message="">x</failure></testcase>
