@@ -9,36 +9,49 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/cli"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/report"
+	"github.com/commatrix-tests/commatrix-tests/internal/waiver"
+	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/test/conformance"
 )
-
-// unfinished is every spec's failure until it has ended, so that the reports of a killed run are red.
-const unfinished = "the run ended before this spec did"
 
 // results keeps the reports up to date as specs end.
 type results struct {
 	dir     string
 	summary report.Summary
 	console report.Console
+	waivers waiver.Ledger
+	// publish writes the reports.
+	publish func(*report.Summary) error
 }
 
-func newResults(dir string, reporter *progress.Reporter) *results {
+func newResults(dir string, strict bool, reporter *progress.Reporter) *results {
 	return &results{
 		dir: dir, console: report.Console{Progress: reporter},
-		summary: report.Summary{Version: cli.Version(), Started: time.Now().Truncate(time.Millisecond)},
+		summary: report.Summary{Version: cli.Version(), Started: time.Now().Truncate(time.Millisecond), Strict: strict},
+		publish: func(s *report.Summary) error { return s.Save(dir) },
 	}
 }
 
+func (r *results) waiveWith(waivers []waiver.Waiver, profile cluster.Profile, plan conformance.Plan) {
+	var names []string
+	for _, spec := range plan {
+		names = append(names, spec.Name())
+	}
+	r.waivers = waiver.Open(waivers, r.summary.Started, profile, names)
+}
+
+// expect sets the specs of the run, in place of those that were expected before the cluster was known.
 func (r *results) expect(plan conformance.Plan, more ...conformance.Spec) {
+	r.summary.Specs = nil
 	for _, spec := range plan {
 		if spec.Skip != "" {
 			r.summary.Record(spec.Result(report.Skipped, spec.Skip))
 		} else {
-			r.summary.Record(spec.Result(report.Failed, unfinished))
+			r.summary.Record(spec.Result(report.Failed, report.Unfinished))
 		}
 	}
 	for _, spec := range more {
-		r.summary.Record(spec.Result(report.Failed, unfinished))
+		r.summary.Record(spec.Result(report.Failed, report.Unfinished))
 	}
 }
 
@@ -47,18 +60,22 @@ func (r *results) expects(spec conformance.Spec) bool {
 }
 
 func (r *results) record(result report.Result) {
+	result.Waive(&r.waivers)
 	r.summary.Record(result)
 	r.console.Show(result)
 	_ = r.save() // the last save reports what goes on being wrong
 }
 
-func (r *results) save() error { return r.summary.Save(r.dir) }
+func (r *results) save() error {
+	r.summary.Waivers = r.waivers.Outcomes()
+	return r.publish(&r.summary)
+}
 
 // stopped gives the cause to the specs that it kept from running.
 func (r *results) stopped(cause error) {
 	r.summary.Error = cause.Error()
 	for i, result := range r.summary.Specs {
-		if result.Message == unfinished && !result.Housekeeping {
+		if result.Message == report.Unfinished && !result.Housekeeping {
 			r.summary.Specs[i].Message = "not run: " + cause.Error()
 		}
 	}
@@ -74,11 +91,11 @@ func (r *results) couldNotRun(cause error) error {
 }
 
 // conclude saves the reports, prints the verdict, and returns the command's outcome.
-func (r *results) conclude(out io.Writer, asJSON, strict bool) error {
+func (r *results) conclude(out io.Writer, asJSON bool) error {
 	if err := errors.Join(r.save(), r.print(out, asJSON)); err != nil {
 		return err
 	}
-	if r.summary.Verdict == report.Failed || r.summary.Verdict == report.Partial && strict {
+	if r.summary.Red() {
 		return cli.ErrFailed
 	}
 	return nil

@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/cli"
 	"github.com/commatrix-tests/commatrix-tests/internal/gate"
@@ -19,7 +21,7 @@ import (
 )
 
 func newRunCommand() *cobra.Command {
-	var flags runFlags
+	var flags sessionFlags
 	cmd := &cobra.Command{
 		Use:   "run --suite SUITE",
 		Short: "Run suites against a cluster",
@@ -34,17 +36,20 @@ Exit codes: 0 if the run passed, 1 if a spec failed, 2 if it could not run.`,
 
   # Everything, with an upgrade under the firewall
   commatrix-tests run --suite conformance --upgrade-command ./upgrade.sh`,
-		Args: cobra.NoArgs,
+		Args: func(cmd *cobra.Command, args []string) error { return reportBadUsage(cobra.NoArgs(cmd, args)) },
 		RunE: func(cmd *cobra.Command, _ []string) error { return runSuites(cmd.Context(), cmd, &flags) },
 	}
 	cmd.Flags().SortFlags = false
 	flags.addTo(cmd.Flags())
+	cmd.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return reportBadUsage(cmd.Root().FlagErrorFunc()(cmd, err))
+	})
 	return cmd
 }
 
 // session is one "run", from its flags to its verdict.
 type session struct {
-	flags     *runFlags
+	flags     *sessionFlags
 	selection conformance.Selection
 	plan      conformance.Plan
 	progress  *progress.Reporter
@@ -54,19 +59,32 @@ type session struct {
 	nodes roster.Roster
 }
 
-func runSuites(ctx context.Context, cmd *cobra.Command, flags *runFlags) error {
+func newSession(flags *sessionFlags, selection conformance.Selection, log io.Writer) *session {
+	s := &session{flags: flags, selection: selection, plan: selection.Plan(), progress: progress.New(log)}
+	s.results = newResults(flags.artifactDir(), flags.strict, s.progress)
+	s.results.expect(s.plan)
+	return s
+}
+
+func runSuites(ctx context.Context, cmd *cobra.Command, flags *sessionFlags) error {
 	selection, err := flags.selection()
 	if err != nil {
+		return reportBadUsage(err)
+	}
+	if err := flags.spareInputs(); err != nil {
 		return err
 	}
-	s := &session{flags: flags, selection: selection, plan: selection.Plan(), progress: progress.New(cmd.ErrOrStderr())}
-	s.results = newResults(flags.artifactDir(), s.progress)
-
+	s := newSession(flags, selection, cmd.ErrOrStderr())
+	// A kill can come before the cluster has answered. But who declines at the prompt must find nothing changed.
+	if !flags.dryRun && (flags.yes || !term.IsTerminal(int(os.Stdin.Fd()))) {
+		if err := s.results.save(); err != nil {
+			return err
+		}
+	}
 	if err := s.prepare(ctx); err != nil {
 		if flags.dryRun {
 			return err
 		}
-		s.results.expect(s.plan)
 		return s.results.couldNotRun(err)
 	}
 	s.printPlan()
@@ -81,11 +99,15 @@ func runSuites(ctx context.Context, cmd *cobra.Command, flags *runFlags) error {
 	if err := s.execute(ctx); err != nil {
 		return s.results.couldNotRun(err)
 	}
-	return s.results.conclude(cmd.OutOrStdout(), flags.output == "json", flags.strict)
+	return s.results.conclude(cmd.OutOrStdout(), flags.output == "json")
 }
 
 // prepare does all that can be done without a change.
 func (s *session) prepare(ctx context.Context) error {
+	waivers, err := s.flags.readWaivers()
+	if err != nil {
+		return err
+	}
 	opts, err := s.flags.resolve(ctx)
 	if err != nil {
 		return err
@@ -108,6 +130,8 @@ func (s *session) prepare(ctx context.Context) error {
 		Topology: string(profile.Topology), Release: profile.Release, Nodes: s.nodes.Names(),
 	}
 	s.plan = s.plan.On(profile.Distribution, len(s.nodes.Nodes))
+
+	s.results.waiveWith(waivers, profile, s.plan)
 	return nil
 }
 
@@ -121,7 +145,7 @@ func (s *session) execute(ctx context.Context) (err error) {
 	if err := errors.Join(gate.ClearArtifacts(s.run.ArtifactDir), s.results.save()); err != nil {
 		return err
 	}
-	log, err := os.Create(filepath.Join(s.run.ArtifactDir, "ginkgo.log"))
+	log, err := os.Create(filepath.Join(s.run.ArtifactDir, ginkgoLog))
 	if err != nil {
 		return err
 	}

@@ -43,10 +43,10 @@ type junitMessage struct {
 	Text    string `xml:",chardata"`
 }
 
-// junit has one case for each spec, never one for each node: Sippy reads a name that both failed and passed as a flake.
-func (s *Summary) junit() ([]byte, error) {
+// JUnit has one case for each spec, never one for each node: Sippy reads a name that both failed and passed as a flake.
+func (s *Summary) JUnit() ([]byte, error) {
 	specs, failures := slices.Clone(s.Specs), s.Counts.Failed+s.Counts.Informing
-	if s.Verdict == Failed && s.Counts.Failed == 0 {
+	if s.Red() && s.Counts.Failed == 0 {
 		specs, failures = append(specs, Result{Name: runCase, State: Failed, Message: s.unexplained()}), failures+1
 	}
 	suite := junitSuite{
@@ -54,13 +54,7 @@ func (s *Summary) junit() ([]byte, error) {
 		Time: s.Seconds, Timestamp: s.Started.UTC().Format("2006-01-02T15:04:05"),
 	}
 	for _, r := range specs {
-		c := junitCase{Name: r.Name, Classname: suiteName, Time: r.Seconds}
-		for _, warning := range r.Warnings {
-			c.Output += "warning: " + warning + "\n"
-		}
-		for _, note := range r.Notes {
-			c.Output += note + "\n"
-		}
+		c := junitCase{Name: r.Name, Classname: suiteName, Time: r.Seconds, Output: r.Remarks()}
 		if r.Informing {
 			c.Lifecycle = "informing"
 		}

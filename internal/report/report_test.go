@@ -135,6 +135,7 @@ func TestJUnitAndText(t *testing.T) {
     </testcase>
     <testcase name="informs" classname="commatrix-tests" time="0" lifecycle="informing">
       <failure message="unused">unused</failure>
+      <system-out>This spec only informs: its failure does not fail the run.&#xA;</system-out>
     </testcase>
     <testcase name="breaks too" classname="commatrix-tests" time="0">
       <failure message="the cause">the cause&#xA;in detail</failure>
@@ -166,8 +167,8 @@ func TestJSONHasEveryKeyAndNoNull(t *testing.T) {
 	must(t, json.Unmarshal(summary, &top))
 	must(t, json.Unmarshal(summary, &inner))
 	for want, object := range map[string]map[string]any{
-		"cluster counts error formatVersion seconds specs started verdict version": top,
-		"findings informing message name notes phase seconds state warnings":       inner.Specs[0],
+		"cluster counts error formatVersion seconds specs started verdict version waivers": top,
+		"findings informing message name notes phase seconds state waived warnings":        inner.Specs[0],
 	} {
 		if got := strings.Join(slices.Sorted(maps.Keys(object)), " "); got != want {
 			t.Errorf("got the keys %q, want %q", got, want)

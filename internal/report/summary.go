@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
-	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/internal/waiver"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
@@ -32,25 +32,6 @@ const (
 	Partial State = "partial"
 )
 
-// Result is one spec's.
-type Result struct {
-	Name  string `json:"name"`
-	Phase string `json:"phase"`
-	State State  `json:"state"`
-	// Informing is set for a spec whose failure does not fail the run.
-	Informing bool    `json:"informing"`
-	Seconds   float64 `json:"seconds"`
-	// Message says why the spec failed or was skipped.
-	Message string `json:"message"`
-	verdict.Verdict
-
-	// Housekeeping marks the teardown, whose success says nothing of the cluster.
-	Housekeeping bool `json:"-"`
-}
-
-// blocks reports whether the result fails the run. A state that is not known does.
-func (r Result) blocks() bool { return r.State != Passed && r.State != Skipped && !r.Informing }
-
 // Cluster is what was tested.
 type Cluster struct {
 	Server       string   `json:"server"`
@@ -67,6 +48,8 @@ type Counts struct {
 	Failed    int `json:"failed"`
 	Skipped   int `json:"skipped"`
 	Informing int `json:"informing"`
+	// Waived is findings, not specs.
+	Waived int `json:"waived"`
 }
 
 // Summary is a whole run.
@@ -81,6 +64,11 @@ type Summary struct {
 	Error  string   `json:"error"`
 	Counts Counts   `json:"counts"`
 	Specs  []Result `json:"specs"`
+	// Waivers is the account of every waiver that was given.
+	Waivers []waiver.Outcome `json:"waivers"`
+
+	// Strict is set if a partial run fails the job.
+	Strict bool `json:"-"`
 }
 
 // Record sets a spec's result, in place of any earlier one of that name.
@@ -97,6 +85,7 @@ func (s *Summary) Judge() {
 	s.FormatVersion, s.Counts, s.Seconds = formatVersion, Counts{}, Seconds(time.Since(s.Started))
 	proved := false
 	for _, r := range s.Specs {
+		s.Counts.Waived += len(r.Waived)
 		switch {
 		case r.State == Passed:
 			s.Counts.Passed++
@@ -119,10 +108,15 @@ func (s *Summary) Judge() {
 	}
 }
 
+// Red reports whether the run, as last judged, fails its job.
+func (s *Summary) Red() bool { return s.Verdict == Failed || s.Verdict == Partial && s.Strict }
+
 // unexplained returns why the run failed, unless a failed spec already says so.
 func (s *Summary) unexplained() string {
 	explains := func(r Result) bool { return r.blocks() && strings.Contains(r.Message, s.Error) }
 	switch {
+	case s.Verdict == Partial && s.Strict:
+		return "A spec was skipped, which fails a run with --strict."
 	case s.Verdict != Failed, slices.ContainsFunc(s.Specs, explains):
 		return ""
 	case s.Error != "":
@@ -138,8 +132,9 @@ func Seconds(d time.Duration) float64 { return float64(d.Milliseconds()) / 1000 
 func (s *Summary) JSON() ([]byte, error) {
 	whole := *s
 	whole.Cluster.Nodes, whole.Specs = append([]string{}, s.Cluster.Nodes...), []Result{}
+	whole.Waivers = append([]waiver.Outcome{}, s.Waivers...)
 	for _, r := range s.Specs {
-		r.Findings = append([]matrix.Finding{}, r.Findings...)
+		r.Findings, r.Waived = append([]matrix.Finding{}, r.Findings...), append([]waiver.Waived{}, r.Waived...)
 		r.Warnings, r.Notes = append([]string{}, r.Warnings...), append([]string{}, r.Notes...)
 		whole.Specs = append(whole.Specs, r)
 	}
@@ -154,7 +149,7 @@ func (s *Summary) Save(dir string) error {
 	if err != nil {
 		return err
 	}
-	junit, err := s.junit()
+	junit, err := s.JUnit()
 	if err != nil {
 		return err
 	}

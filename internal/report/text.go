@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+	"github.com/commatrix-tests/commatrix-tests/internal/waiver"
 )
 
 // Console shows results as they arrive. Specs whose need failed share its message, which is shown once.
@@ -18,6 +19,8 @@ type Console struct {
 func (c *Console) Show(r Result) {
 	line := fmt.Sprintf("%s (%.1fs)", r.Name, r.Seconds)
 	switch {
+	case r.State == Passed && len(r.Waived) > 0:
+		c.Progress.Label(progress.Caution, "PASS:", line+" with "+progress.Count(len(r.Waived), "waived finding"))
 	case r.State == Passed:
 		c.Progress.Label(progress.Good, "PASS:", line)
 	case r.State == Skipped:
@@ -36,12 +39,15 @@ func (c *Console) Show(r Result) {
 		c.Progress.Printf("%s", indent("for the same cause as above"))
 	}
 	c.shown[r.Message] = true
+	for _, waived := range r.Waived {
+		c.Progress.Printf("%s", indent(waived.String()))
+	}
 	for _, warning := range r.Warnings {
 		c.Progress.Warn(warning)
 	}
 }
 
-// WriteVerdict writes the end of a run: the specs that failed, under their causes, and then the verdict.
+// WriteVerdict writes the end of a run: the waivers, the specs that failed under their causes, and then the verdict.
 func (s *Summary) WriteVerdict(w io.Writer, artifactDir string) error {
 	var causes []string
 	specs := map[string]string{}
@@ -53,7 +59,7 @@ func (s *Summary) WriteVerdict(w io.Writer, artifactDir string) error {
 			specs[r.Message] += "FAIL: " + r.Name + "\n"
 		}
 	}
-	text := "\n"
+	text := "\n" + s.waiverAccount()
 	for _, cause := range causes {
 		text += specs[cause] + indent(cause) + "\n\n"
 	}
@@ -65,8 +71,39 @@ func (s *Summary) WriteVerdict(w io.Writer, artifactDir string) error {
 	if s.Counts.Informing > 0 {
 		text += fmt.Sprintf(", %d informing", s.Counts.Informing)
 	}
+	if s.Counts.Waived > 0 {
+		text += "; " + progress.Count(s.Counts.Waived, "finding") + " waived"
+	}
 	_, err := fmt.Fprintf(w, "%s) in %.0fs\n", progress.Plain(text), s.Seconds)
 	return err
+}
+
+// waiverAccount gives every waived finding, and every waiver that waived none.
+func (s *Summary) waiverAccount() (text string) {
+	for _, r := range s.Specs {
+		if len(r.Waived) > 0 {
+			text += "WAIVED: " + r.Name + "\n"
+		}
+		for _, waived := range r.Waived {
+			text += indent(waived.String()) + "\n"
+		}
+	}
+	if text += s.IdleWaivers(); text != "" {
+		text += "\n"
+	}
+	return text
+}
+
+// IdleWaivers has a line for each waiver that waived nothing.
+func (s *Summary) IdleWaivers() (text string) {
+	for _, outcome := range s.Waivers {
+		if outcome.Stale() {
+			text += "warning: " + outcome.String() + "\n"
+		} else if outcome.Status != waiver.Used {
+			text += "note: " + outcome.String() + "\n"
+		}
+	}
+	return text
 }
 
 func indent(text string) string { return "    " + strings.ReplaceAll(text, "\n", "\n    ") }

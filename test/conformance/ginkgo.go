@@ -5,8 +5,8 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"path"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/onsi/ginkgo/v2"
@@ -25,10 +25,9 @@ import (
 const (
 	startEntry   = "started"
 	verdictEntry = "verdict"
+	checkedEntry = "checked"
 	// gracePeriod is how long an interrupted spec gets to end, which includes ending the user's command.
 	gracePeriod = time.Minute
-	// maxShown bounds a failure's message. The JSON summary has every finding.
-	maxShown = 50
 	// never replaces Ginkgo's limit of an hour: the context ends the run.
 	never = 365 * 24 * time.Hour
 )
@@ -47,7 +46,7 @@ func Execute(ctx context.Context, run *gate.Run, plan Plan, log io.Writer, recor
 		}
 		ginkgo.ReportAfterEach(func(done ginkgo.SpecReport) {
 			// The framework first has Ginkgo walk the specs without running them, and that reports each as passed.
-			if slices.ContainsFunc(done.ReportEntries, func(e types.ReportEntry) bool { return e.Name == startEntry }) {
+			if reached(done, startEntry) {
 				record(resultOf(byName[done.FullText()], done))
 			}
 		})
@@ -88,6 +87,7 @@ func register(ctx context.Context, run *gate.Run, spec Planned) {
 		ginkgo.AddReportEntry(verdictEntry, found, ginkgo.ReportEntryVisibilityNever)
 		framework.ExpectNoError(context.Cause(ctx), "not finished")
 		framework.ExpectNoError(err)
+		ginkgo.AddReportEntry(checkedEntry, ginkgo.ReportEntryVisibilityNever)
 		gomega.Expect(found).To(hold())
 	}
 	if spec.Disruptive() {
@@ -97,9 +97,16 @@ func register(ctx context.Context, run *gate.Run, spec Planned) {
 	}
 }
 
+func reached(done ginkgo.SpecReport, entry string) bool {
+	return slices.ContainsFunc(done.ReportEntries, func(e types.ReportEntry) bool { return e.Name == entry })
+}
+
 func resultOf(spec Planned, done ginkgo.SpecReport) report.Result {
 	result := spec.Result(report.Failed, done.Failure.Message)
-	result.Seconds = report.Seconds(done.RunTime)
+	result.Started, result.Seconds = done.StartTime, report.Seconds(done.RunTime)
+	if at := done.Failure.Location; at.FileName != "" {
+		result.Location = fmt.Sprintf("%s:%d", path.Base(at.FileName), at.LineNumber)
+	}
 	for _, entry := range done.ReportEntries {
 		if found, ok := entry.GetRawValue().(verdict.Verdict); ok {
 			result.Verdict = found
@@ -107,7 +114,7 @@ func resultOf(spec Planned, done ginkgo.SpecReport) report.Result {
 	}
 	switch done.State {
 	case types.SpecStatePassed:
-		result.State, result.Informing = report.Passed, spec.Informing
+		result.State, result.Informing, result.Checked = report.Passed, spec.Informing, true
 	case types.SpecStateSkipped:
 		result.State, result.Message = report.Skipped, spec.Skip
 	case types.SpecStateInterrupted:
@@ -115,8 +122,10 @@ func resultOf(spec Planned, done ginkgo.SpecReport) report.Result {
 	case types.SpecStatePanicked:
 		result.Message = fmt.Sprintf("panic: %s\n%s", done.Failure.ForwardedPanic, done.Failure.Location.FullStackTrace)
 	case types.SpecStateFailed:
+		result.Checked = reached(done, checkedEntry)
 		// Only a finding can merely inform. An informing spec that could not check has failed like any other.
-		result.Informing = spec.Informing && len(result.Findings) > 0
+		result.Informing = spec.Informing && result.Checked &&
+			!slices.ContainsFunc(result.Findings, func(f matrix.Finding) bool { return f.Kind == matrix.Unknown })
 	}
 	return result
 }
@@ -136,18 +145,7 @@ func (holds) Match(actual any) (bool, error) {
 
 func (holds) FailureMessage(actual any) string {
 	found, _ := actual.(verdict.Verdict)
-	return describe(found.Findings)
+	return report.Describe(found.Findings)
 }
 
 func (holds) NegatedFailureMessage(any) string { return "expected a finding, and there is none" }
-
-func describe(findings []matrix.Finding) string {
-	var lines []string
-	for _, finding := range findings[:min(len(findings), maxShown)] {
-		lines = append(lines, finding.Message)
-	}
-	if len(findings) > maxShown {
-		lines = append(lines, fmt.Sprintf("and %d more, in %s", len(findings)-maxShown, report.SummaryName))
-	}
-	return strings.Join(lines, "\n")
-}
