@@ -6,11 +6,10 @@ import (
 	"strings"
 )
 
-const (
-	suiteName = "commatrix-tests"
-	// runCase is there only when the run failed and no spec did, so that the JUnit of a red run is never green.
-	runCase = "the run completes and proves something"
-)
+const suiteName = "commatrix-tests"
+
+// RunCase is there only when the run failed and no spec did, so that the JUnit of a red run is never green.
+const RunCase = "[sig-network] commatrix run: it starts, completes and proves something"
 
 type junitSuites struct {
 	XMLName xml.Name   `xml:"testsuites"`
@@ -25,6 +24,7 @@ type junitSuite struct {
 	Time      float64     `xml:"time,attr"`
 	Timestamp string      `xml:"timestamp,attr"`
 	Cases     []junitCase `xml:"testcase"`
+	Output    string      `xml:"system-out,omitempty"`
 }
 
 type junitCase struct {
@@ -47,11 +47,11 @@ type junitMessage struct {
 func (s *Summary) JUnit() ([]byte, error) {
 	specs, failures := slices.Clone(s.Specs), s.Counts.Failed+s.Counts.Informing
 	if s.Red() && s.Counts.Failed == 0 {
-		specs, failures = append(specs, Result{Name: runCase, State: Failed, Message: s.unexplained()}), failures+1
+		specs, failures = append(specs, Result{Name: RunCase, State: Failed, Message: s.unexplained()}), failures+1
 	}
 	suite := junitSuite{
 		Name: suiteName, Tests: len(specs), Failures: failures, Skipped: s.Counts.Skipped,
-		Time: s.Seconds, Timestamp: s.Started.UTC().Format("2006-01-02T15:04:05"),
+		Time: s.Seconds, Timestamp: s.Started.UTC().Format("2006-01-02T15:04:05"), Output: s.idleWaivers(),
 	}
 	for _, r := range specs {
 		c := junitCase{Name: r.Name, Classname: suiteName, Time: r.Seconds, Output: r.Remarks()}

@@ -88,14 +88,14 @@ func (s *Summary) waiverAccount() (text string) {
 			text += indent(waived.String()) + "\n"
 		}
 	}
-	if text += s.IdleWaivers(); text != "" {
+	if text += s.idleWaivers(); text != "" {
 		text += "\n"
 	}
 	return text
 }
 
-// IdleWaivers has a line for each waiver that waived nothing.
-func (s *Summary) IdleWaivers() (text string) {
+// idleWaivers has a line for each waiver that waived nothing.
+func (s *Summary) idleWaivers() (text string) {
 	for _, outcome := range s.Waivers {
 		if outcome.Stale() {
 			text += "warning: " + outcome.String() + "\n"
