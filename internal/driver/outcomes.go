@@ -45,6 +45,8 @@ func (e element) property(name string) string {
 			return child.Value
 		case child.XMLName.Local == "properties":
 			return child.property(name)
+		case child.XMLName.Local == "testcase":
+			return "" // properties come first, and a suite may have thousands of cases
 		}
 	}
 	return ""
@@ -59,12 +61,14 @@ func (e element) informing() bool {
 }
 
 // isTest tells a test from the cases that a suite reports even when no test runs.
-func (e element) isTest(suite, file string) bool {
+func (e element) isTest(suite element, file string) bool {
 	switch {
 	case scaffolding.MatchString(e.Name), strings.Contains(e.Name, "[Monitor:"),
 		strings.HasPrefix(file, "e2e-monitor-tests"):
 		return false
-	case suite == "openshift-tests":
+	case suite.property("DryRun") == "true": // in which Ginkgo reports every spec as passed
+		return false
+	case suite.Name == "openshift-tests":
 		// It lists its checks of the cluster and of itself among the tests, but those belong to no suite or extension.
 		return strings.Contains(e.Name, "[Suite:") || e.lifecycle() != ""
 	}
@@ -91,7 +95,7 @@ func (r *Results) addSuite(suite element, file string) (failures int) {
 		if tests[key] == nil {
 			tests[key] = &outcomes{name: child.Name}
 		}
-		tests[key].isTest = tests[key].isTest || child.isTest(suite.Name, file)
+		tests[key].isTest = tests[key].isTest || child.isTest(suite, file)
 		failures += tests[key].add(child)
 	}
 	for _, key := range slices.Sorted(maps.Keys(tests)) {
