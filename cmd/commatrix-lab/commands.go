@@ -64,6 +64,8 @@ func (p *places) up() *cobra.Command {
 		}),
 	}
 	flags := cmd.Flags()
+	flags.StringVar(&config.Flavour, "flavour", lab.Kubeadm,
+		lab.Kubeadm+", or "+lab.OpenShift+" to add OpenShift's API and stand-ins for two of its operators")
 	flags.IntVar(&config.Nodes, "nodes", 3, "3 for cp, w1 and w2, or 1 for an untainted cp")
 	flags.StringVar(&config.Version, "version", lab.OldVersion, "Kubernetes "+lab.OldVersion+" or "+lab.NewVersion)
 	flags.StringVar(&config.ProxyMode, "proxy-mode", "iptables", "kube-proxy's mode: iptables or nftables")

@@ -13,8 +13,15 @@ const (
 	NewVersion = "1.34.3"
 )
 
+// The flavours of a lab. OpenShift is Kubeadm with OpenShift's API, and stand-ins for two of its operators.
+const (
+	Kubeadm   = "kubeadm"
+	OpenShift = "openshift"
+)
+
 // Config is the shape of a lab.
 type Config struct {
+	Flavour   string `json:"flavour"`
 	Nodes     int    `json:"nodes"`
 	Version   string `json:"version"`
 	ProxyMode string `json:"proxyMode"`
@@ -28,6 +35,7 @@ type Config struct {
 // Validate reports every setting that is wrong, by the name of its flag.
 func (c Config) Validate() error {
 	errs := []error{
+		oneOf("--flavour", c.Flavour, Kubeadm, OpenShift),
 		oneOf("--nodes", c.Nodes, 1, 3),
 		validateVersion(c.Version),
 		oneOf("--proxy-mode", c.ProxyMode, "iptables", "nftables"),

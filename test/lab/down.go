@@ -42,6 +42,8 @@ func (l *Lab) Down(ctx context.Context, logDir string) error {
 // tearDown runs to its end even if ctx has ended, and even if the logs cannot be saved.
 func (l *Lab) tearDown(ctx context.Context, s state, logDir string) error {
 	ctx = context.WithoutCancel(ctx)
+	// The stand-ins boot nodes without the lab's lock, so they go first. If that fails, so does the removal below.
+	_ = s.operators().Stop(ctx)
 	var logErr error
 	if logDir != "" {
 		l.log.Say("Saving the nodes' logs in " + logDir)

@@ -53,6 +53,8 @@ func Reexecuted(ctx context.Context, args []string) (bool, error) {
 		return true, network.ServeSwitch(ctx)
 	case node.InitRole:
 		return true, node.ServeInit()
+	case operatorsRole:
+		return true, serveOperators(ctx)
 	case sandbox.EnterRole:
 		return true, sandbox.Enter(args[1:], os.Environ())
 	}

@@ -26,7 +26,7 @@ func (l *Lab) logDir(dir string) (string, error) {
 
 // saveLogs copies each node's /var/log, with its journal added, to a directory of the node's name.
 func (s state) saveLogs(ctx context.Context, dir string) error {
-	errs := []error{copyLogs(s.outer().Sandbox, dir)}
+	errs := []error{copyLogs(s.outer().Sandbox, dir), copyLogs(s.operators(), dir)}
 	for _, n := range s.cluster().Nodes {
 		limited, cancel := context.WithTimeout(ctx, journalTimeout)
 		// A node that is not running has no journal to give, and its other logs matter all the more.

@@ -4,6 +4,7 @@ package lab
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -54,8 +55,7 @@ func (l *Lab) Reboot(ctx context.Context, name string) error {
 	}
 	defer unlock()
 	err = l.log.Run(ctx,
-		progress.Step{Name: "Stopping " + name, Run: n.Stop},
-		progress.Step{Name: "Booting " + name, Run: n.Boot},
+		progress.Step{Name: "Cutting the power of " + name + " and booting it", Run: n.PowerCycle},
 		progress.Step{Name: "Waiting for kubelet", Run: func(ctx context.Context) error {
 			return s.cluster().AwaitNode(ctx, n, "")
 		}},
@@ -73,6 +73,9 @@ func (l *Lab) Upgrade(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if s.Config.Flavour == OpenShift {
+		return errors.New("this flavour is upgraded as OpenShift is: set spec.desiredUpdate of the ClusterVersion")
+	}
 	if s.Config.Version == NewVersion {
 		return fmt.Errorf("the lab already runs %s, its newest version", NewVersion)
 	}
@@ -82,18 +85,13 @@ func (l *Lab) Upgrade(ctx context.Context) error {
 	}
 	defer unlock()
 
-	// The nodes see only the cache that they were booted with.
-	booted := Lab{stateDir: l.stateDir, cacheDir: filepath.Dir(s.Programs), log: l.log}
-	have := supplies{version: NewVersion}
-	if err := l.log.Run(ctx, booted.supplySteps(&have)...); err != nil {
+	programs, err := s.prepareUpgrade(ctx, l.log)
+	if err != nil {
 		return err
 	}
 	c := s.cluster()
 	err = l.log.Run(ctx, slices.Concat(
-		[]progress.Step{{Name: "Importing images", Run: func(ctx context.Context) error {
-			return importImages(ctx, c, have.proxyImages, have.componentImages)
-		}}},
-		c.UpgradeSteps(NewVersion, have.kubernetes),
+		c.UpgradeSteps(NewVersion, programs),
 		[]progress.Step{{Name: "Waiting for kube-proxy and cluster DNS", Run: c.AwaitSystem}},
 	)...)
 	if err != nil {
@@ -105,4 +103,16 @@ func (l *Lab) Upgrade(ctx context.Context) error {
 	}
 	l.log.Say("The cluster runs " + NewVersion)
 	return nil
+}
+
+// prepareUpgrade gives the nodes the images of NewVersion, and returns the cache's directory of its programs.
+func (s state) prepareUpgrade(ctx context.Context, log *progress.Log) (string, error) {
+	// The nodes see only the cache that they were booted with.
+	booted := Lab{stateDir: s.Dir, cacheDir: filepath.Dir(s.Programs), log: log}
+	have := supplies{version: NewVersion}
+	err := log.Run(ctx, append(booted.supplySteps(&have),
+		progress.Step{Name: "Importing images", Run: func(ctx context.Context) error {
+			return importImages(ctx, s.cluster(), have.proxyImages, have.componentImages)
+		}})...)
+	return have.kubernetes, err
 }

@@ -26,6 +26,8 @@ type supplies struct {
 	etcdTag                      string
 	// These are image archives. The first two kinds are the same for every version.
 	nodeImages, etcdImages, proxyImages, componentImages []string
+	// crds is a YAML stream of OpenShift's API, in that flavour.
+	crds []byte
 }
 
 // Setup installs, fetches and builds all that labs of these versions need, and starts nothing.

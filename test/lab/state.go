@@ -131,6 +131,9 @@ func (s state) outer() network.Switch {
 	return network.Switch{Sandbox: s.sandbox(network.Outer.Name), Plan: plan}
 }
 
+// operators holds the stand-ins of the OpenShift flavour.
+func (s state) operators() sandbox.Sandbox { return s.sandbox("operators") }
+
 func (s state) outerKubeconfig() string { return filepath.Join(s.Dir, "kubeconfig.outer") }
 
 func (s state) cluster() cluster.Cluster {

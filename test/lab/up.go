@@ -49,7 +49,11 @@ func (l *Lab) Up(ctx context.Context, config Config, logDir string) error {
 	config.APIPort = relay.Addr().(*net.TCPAddr).Port
 
 	have := supplies{version: config.Version}
-	if err := l.log.Run(ctx, l.supplySteps(&have)...); err != nil {
+	supply := l.supplySteps(&have)
+	if config.Flavour == OpenShift {
+		supply = append(supply, l.openShiftSupplyStep(&have))
+	}
+	if err := l.log.Run(ctx, supply...); err != nil {
 		return err
 	}
 	s, unlock, err := l.claim(ctx, config)
@@ -127,6 +131,11 @@ func machineSteps(s state, have supplies, relay *net.TCPListener) []progress.Ste
 				if err := n.Format(have.daemons, have.kubernetes); err != nil {
 					return err
 				}
+				if s.Config.Flavour == OpenShift {
+					if err := n.ResembleRHEL(); err != nil {
+						return err
+					}
+				}
 				return n.Boot(ctx)
 			})
 		}},
@@ -156,8 +165,18 @@ func clusterSteps(s state, have supplies) []progress.Step {
 			return c.LabelWorkers(ctx)
 		}})
 	}
-	return append(steps,
-		progress.Step{Name: "Connecting the pod network", Run: func(ctx context.Context) error {
+	// The stand-ins start early, and do their first work while the pod network comes up.
+	var start, await []progress.Step
+	if s.Config.Flavour == OpenShift {
+		start, await = openShiftSteps(s, have)
+	}
+	return slices.Concat(steps, start, networkSteps(c, have), await,
+		[]progress.Step{{Name: "Checking exec, DNS and Services from every node", Run: c.CheckTraffic}})
+}
+
+func networkSteps(c cluster.Cluster, have supplies) []progress.Step {
+	return []progress.Step{
+		{Name: "Connecting the pod network", Run: func(ctx context.Context) error {
 			if err := c.ConnectPods(ctx); err != nil {
 				return err
 			}
@@ -165,14 +184,13 @@ func clusterSteps(s state, have supplies) []progress.Step {
 				return c.AwaitNode(ctx, n, have.version)
 			})
 		}},
-		progress.Step{Name: "Starting cluster DNS", Run: func(ctx context.Context) error {
+		{Name: "Starting cluster DNS", Run: func(ctx context.Context) error {
 			if err := c.DeployDNS(ctx, image.CoreDNSTag(fetch.CoreDNSVersion)); err != nil {
 				return err
 			}
 			return c.AwaitSystem(ctx)
 		}},
-		progress.Step{Name: "Checking exec, DNS and Services from every node", Run: c.CheckTraffic},
-	)
+	}
 }
 
 // abandon takes down a lab that did not come up.

@@ -110,15 +110,11 @@ func (c Cluster) LabelWorkers(ctx context.Context) error {
 
 // DeployDNS deploys CoreDNS from the given image.
 func (c Cluster) DeployDNS(ctx context.Context, image string) error {
-	api, err := c.connect()
-	if err != nil {
-		return err
-	}
 	manifest, err := dnsTemplate.Bytes(dnsData{Plan: c.Plan, Image: image, Replicas: c.dnsReplicas()})
 	if err != nil {
 		return err
 	}
-	return api.create(ctx, manifest)
+	return c.Create(ctx, manifest)
 }
 
 func (c Cluster) dnsReplicas() int { return min(2, len(c.Nodes)) }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -48,7 +49,21 @@ func (c Cluster) connect() (client, error) {
 	return client{clientset, config}, err
 }
 
-// create creates the objects of a YAML stream, in order.
+// API returns a client that reaches the API server from the machine.
+func (c Cluster) API() (kubernetes.Interface, error) {
+	api, err := c.connect()
+	return api.Clientset, err
+}
+
+// Create creates the objects of a YAML stream, in order, each with its status if it has one.
+func (c Cluster) Create(ctx context.Context, manifest []byte) error {
+	api, err := c.connect()
+	if err != nil {
+		return err
+	}
+	return api.create(ctx, manifest)
+}
+
 func (c client) create(ctx context.Context, manifest []byte) error {
 	api, err := dynamic.NewForConfig(c.config)
 	if err != nil {
@@ -67,12 +82,24 @@ func (c client) create(ctx context.Context, manifest []byte) error {
 		}
 		// The guess is right for every kind in the lab's manifests, and saves a discovery.
 		resource, _ := meta.UnsafeGuessKindToResource(object.GroupVersionKind())
-		_, err := api.Resource(resource).Namespace(object.GetNamespace()).
-			Create(ctx, &object, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
-		if err != nil {
+		if err := createWithStatus(ctx, api.Resource(resource).Namespace(object.GetNamespace()), &object); err != nil {
 			return fmt.Errorf("creating %s %s: %w", object.GetKind(), object.GetName(), err)
 		}
 	}
+}
+
+func createWithStatus(ctx context.Context, api dynamic.ResourceInterface, object *unstructured.Unstructured) error {
+	created, err := api.Create(ctx, object, metav1.CreateOptions{FieldValidation: metav1.FieldValidationStrict})
+	status, has := object.Object["status"]
+	if err != nil || !has {
+		return err
+	}
+	created.Object["status"] = status
+	_, err = api.UpdateStatus(ctx, created, metav1.UpdateOptions{FieldValidation: metav1.FieldValidationStrict})
+	if apierrors.IsNotFound(err) {
+		return nil // The kind has no status subresource, so it was created whole.
+	}
+	return err
 }
 
 // exec runs a program in a pod of the default namespace and returns its standard output.

@@ -12,7 +12,6 @@ import (
 	"k8s.io/kubectl/pkg/drain"
 
 	"github.com/commatrix-tests/commatrix-tests/test/lab/internal/node"
-	"github.com/commatrix-tests/commatrix-tests/test/lab/internal/poll"
 	"github.com/commatrix-tests/commatrix-tests/test/lab/internal/progress"
 )
 
@@ -92,13 +91,7 @@ func (c Cluster) upgradeKubelet(ctx context.Context, n node.Node, version, progr
 		return err
 	}
 	if n.Host == c.Plan.ControlPlane() {
-		err := poll.Until(ctx, readyTimeout, func(ctx context.Context) error { return api.staticPodsSettled(ctx, n.Name) })
-		if err != nil {
-			return err
-		}
-		// Two absences of the API server push the workers' watches into a back-off that can last over a minute, in
-		// which they would not notice a drain. A restart ends it, and leaves their containers running.
-		if err := Each(ctx, c.Nodes[1:], restartKubelet); err != nil {
+		if err := c.settleControlPlane(ctx); err != nil {
 			return err
 		}
 	}

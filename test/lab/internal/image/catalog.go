@@ -15,8 +15,9 @@ import (
 
 // The images that the lab's own configuration names.
 const (
-	PauseTag = "registry.k8s.io/pause:3.10"
-	ToolsTag = "localhost/tools:lab"
+	PauseTag   = "registry.k8s.io/pause:3.10"
+	ToolsTag   = "localhost/tools:lab"
+	MinimalTag = "localhost/minimal:lab"
 )
 
 // CoreDNSTag names the image of a CoreDNS version.
@@ -62,7 +63,7 @@ func Tools(busybox string) Recipe {
 
 // Minimal has sh, cat and chroot, and nothing else.
 func Minimal(ctx context.Context) (Image, error) {
-	i := named("minimal", "localhost/minimal:lab")
+	i := named("minimal", MinimalTag)
 	i.Cmd = []string{"sh"}
 	dash, err := system.Find("dash")
 	if err != nil {

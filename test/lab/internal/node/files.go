@@ -12,25 +12,25 @@ import (
 
 // Write puts files, named relative to the root, on the running node.
 func (n Node) Write(files []txtar.File) error {
-	return n.inRoot(func(root *os.Root) error { return writeFiles(root, files) })
+	return n.InRoot(func(root *os.Root) error { return writeFiles(root, files) })
 }
 
 // Install makes a program from a directory of the cache the one on the running node's PATH.
 func (n Node) Install(cached, program string) error {
-	return n.inRoot(func(root *os.Root) error { return linkProgram(root, cached, program) })
+	return n.InRoot(func(root *os.Root) error { return linkProgram(root, cached, program) })
 }
 
 // Read returns a file, named relative to the root, of the running node.
 func (n Node) Read(name string) (content []byte, err error) {
-	err = n.inRoot(func(root *os.Root) error {
+	err = n.InRoot(func(root *os.Root) error {
 		content, err = root.ReadFile(name)
 		return err
 	})
 	return content, err
 }
 
-// inRoot gives access to the node's files. An os.Root cannot be led out to the machine's by an absolute link.
-func (n Node) inRoot(use func(*os.Root) error) error {
+// InRoot gives access to the node's files. An os.Root cannot be led out to the machine's by an absolute link.
+func (n Node) InRoot(use func(*os.Root) error) error {
 	pid, err := n.PID()
 	if err != nil {
 		return err

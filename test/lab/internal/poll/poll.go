@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"time"
 )
 
@@ -39,6 +40,25 @@ func Until(ctx context.Context, timeout time.Duration, check func(context.Contex
 				return context.Cause(ctx)
 			}
 			return fmt.Errorf("gave up after %s: %w", timeout, last)
+		}
+	}
+}
+
+// Forever calls sync again and again until ctx ends. An error is logged when it differs from the one before.
+func Forever(ctx context.Context, name string, pause time.Duration, sync func(context.Context) error) {
+	var last string
+	for {
+		err := sync(ctx)
+		if err == nil {
+			last = ""
+		} else if err.Error() != last {
+			last = err.Error()
+			log.Printf("%s: %s", name, last)
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return
 		}
 	}
 }
