@@ -20,10 +20,10 @@ GOTESTSUM     := $(TOOLS)/gotestsum-$(GOTESTSUM_VERSION)/bin/gotestsum
 # it reports the files of the other one, and cannot read their exclusions once that one is gone.
 export GOLANGCI_LINT_CACHE := $(dir $(TOOLS))lint/$(firstword $(shell echo '$(CURDIR)' | cksum))
 
-.PHONY: help build test unit bench demo faults mutants lint clean
+.PHONY: help build test unit bench demo openshift faults mutants upstream-e2e image lint clean
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "  make %-7s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the programs and the Linux agents into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/commatrix-tests ./cmd/oc-commatrix ./cmd/commatrix-lab
@@ -49,6 +49,15 @@ bench: ## Measure the plugin on a real API server and on large dumps, and a roll
 
 demo: build ## Run the conformance suite on a new three-node lab, upgrade included; needs root
 	test/demo.sh
+
+openshift: ## Run the conformance suite, upgrade included, and break rollouts on the lab's OpenShift flavour; needs root
+	$(call long-test,TestOpenShiftAtLength)
+
+upstream-e2e: build ## Run Kubernetes' own e2e tests on a new lab, under the suite's firewall; needs root
+	test/upstream-e2e.sh
+
+image: build ## Build the container image into bin/commatrix-tests-image.tar, without Docker
+	go run ./ci/image
 
 faults: ## Break rollouts on a lab, in every way that has a test; needs root
 	$(call long-test,TestFaults)

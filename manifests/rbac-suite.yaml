@@ -45,7 +45,21 @@ rules:
     verbs: [use]
   - apiGroups: [machineconfiguration.openshift.io]
     resources: [machineconfigs]
+    verbs: [get, list, create, update, delete]
+  - apiGroups: [operator.openshift.io]
+    resources: [machineconfigurations]
+    verbs: [get, patch]
+  - apiGroups: [config.openshift.io]
+    resources: [clusteroperators]
+    verbs: [list]
+  - apiGroups: [image.openshift.io]
+    resources: [imagestreams]
+    resourceNames: [tools]
     verbs: [get]
+  # For --upgrade-to-version and --upgrade-to-image
+  - apiGroups: [config.openshift.io]
+    resources: [clusterversions]
+    verbs: [get, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -18,14 +18,15 @@ func newCleanupCommand() *cobra.Command {
 		Short: "Remove the rules, pods and namespaces that runs have left",
 		Long: `Remove the rules, pods and namespaces that runs have left, after a kill or --keep-firewall.
 
-It can be repeated, and leaves alone any firewall that the suite did not load. A run still in progress is cleaned
-away like any other.`,
+It can be repeated, and leaves alone any firewall that the suite did not load. On OpenShift it also removes the
+runs' MachineConfigs, and restores those that they replaced. A run still in progress is cleaned away like any other.`,
 		Example: "  commatrix-tests cleanup --yes",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return cleanUp(cmd.Context(), cmd, &flags) },
 	}
 	cmd.Flags().SortFlags = false
 	flags.addTo(cmd.Flags())
+	cli.AddStallAfterTo(cmd.Flags(), &flags.options.StallAfter)
 	flags.connection.AddTo(cmd.Flags())
 	return cmd
 }
@@ -43,6 +44,9 @@ func cleanUp(ctx context.Context, cmd *cobra.Command, flags *nodeFlags) error {
 	reporter.Printf("Cluster: %s, %s", run.Client.Server(), progress.Count(len(nodes.Nodes), "node"))
 	reporter.Printf("Plan:")
 	reporter.Printf("  - remove the suite's rules from every node, through a privileged pod from %s", run.DebugImage)
+	if run.HasPools() {
+		reporter.Printf("  - remove the suite's MachineConfigs, and restore any that they replaced")
+	}
 	if len(namespaces) > 0 {
 		reporter.Printf("  - delete the namespaces %s", strings.Join(namespaces, ", "))
 	}

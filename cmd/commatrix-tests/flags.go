@@ -31,8 +31,7 @@ type nodeFlags struct {
 }
 
 func (f *nodeFlags) addTo(flags *pflag.FlagSet) {
-	flags.StringVar(&f.options.DebugImage, "debug-image", debugpod.DefaultImage,
-		"The `image` of all pods; it needs sh, cat and chroot")
+	flags.StringVar(&f.options.DebugImage, "debug-image", "", debugpod.ImageUsage)
 	flags.StringVar(&f.options.AgentPath, "agent", "", "The agent's `file` (default: the one beside this program)")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "Do not ask before the first change")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "Print the cluster and the plan, and change nothing")
@@ -63,8 +62,7 @@ func (f *runFlags) addTo(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.exact, "exact", false, "Fail also when a required documented port is not in use")
 	flags.BoolVar(&f.strict, "strict", false, "Fail also for a skipped spec, and for an add-on without a document")
 	f.e2e.addTo(flags)
-	flags.StringVar(&o.UpgradeCommand, "upgrade-command", "",
-		"Shell `command` that upgrades the cluster, and waits for it")
+	addUpgradeFlags(flags, o)
 	flags.StringSliceVar(&f.testPorts, "test-ports", nil,
 		"More `ports` to open for the tests alone, as in tcp/10180,udp/8081")
 	flags.BoolVar(&o.KeepFirewall, "keep-firewall", false, "Leave the rules in force at the end")
@@ -89,10 +87,14 @@ func (f *runFlags) artifactDir() string {
 // selection reads the flags that choose specs.
 func (f *runFlags) selection() (sel conformance.Selection, err error) {
 	asked := f.rules.Asked()
+	upgrade, err := upgradeFlag(f.options)
+	if err != nil {
+		return sel, err
+	}
 	sel = conformance.Selection{
 		RestrictSources: asked.Rules.RestrictSources, GuardNAT: asked.Rules.GuardNAT, Persist: asked.Persist,
 		HasRebootCommand: f.options.RebootCommand != "",
-		Exact:            f.exact, HasE2ECommand: f.e2e.given() != "", HasUpgrade: f.options.UpgradeCommand != "",
+		Exact:            f.exact, HasE2ECommand: f.e2e.given() != "", HasUpgrade: upgrade != "",
 		NoSockets: len(f.files.From) > 0 && len(f.files.Sockets) == 0,
 	}
 	if sel.Phases, err = conformance.ParseSuites(f.suites); err != nil {
@@ -117,7 +119,7 @@ func (f *runFlags) selection() (sel conformance.Selection, err error) {
 	case sel.HasRebootCommand && !plan.Runs(conformance.Spec.Reboots):
 		return sel, errors.New("--reboot-command would not run: select the firewall suite, and its reboot spec")
 	case sel.HasUpgrade && !upgrades:
-		return sel, errors.New("--upgrade-command would not run: select the upgrade suite")
+		return sel, fmt.Errorf("%s would not run: select the upgrade suite", upgrade)
 	case sel.HasE2ECommand && !plan.Runs(conformance.Spec.RunsE2ECommand):
 		return sel, fmt.Errorf("%s would not run: select the e2e suite or an upgrade, and its spec", f.e2e.given())
 	case f.rules.FromFile() && !plan.Reach().Firewall:

@@ -24,6 +24,10 @@ func (s *session) printPlan() {
 	if s.plan.Reach().Firewall {
 		say("  - drop all incoming traffic that %s does not list, on every node (table inet %s)",
 			s.flags.rules.Origin(), recorder.Table)
+		if run.ByPool {
+			say("  - roll those rules out as one MachineConfig for each pool, with no reboot. One of the same name is " +
+				"saved, is out of force meanwhile, and is restored with their removal")
+		}
 		if run.KeepFirewall {
 			end += ", and LEAVE the rules in force"
 		} else {
@@ -39,7 +43,11 @@ func (s *session) printPlan() {
 		say("  - run the e2e command: %s", run.E2ECommand)
 	}
 	if s.plan.Runs(func(spec conformance.Spec) bool { return spec.Phase == conformance.Upgrade }) {
-		say("  - UPGRADE the cluster, which cannot be undone: %s", run.UpgradeCommand)
+		how := cmp.Or(run.UpgradeCommand, "to "+run.UpgradeTo.String())
+		if run.UpgradeTo.Force {
+			how += ", by FORCE"
+		}
+		say("  - UPGRADE the cluster, which cannot be undone: %s", how)
 	}
 	say("  - %s", end)
 }

@@ -129,8 +129,7 @@ func (s *session) prepare(ctx context.Context) error {
 		Server: s.run.Place(), Distribution: string(profile.Distribution), Platform: profile.Platform,
 		Topology: string(profile.Topology), Release: profile.Release, Nodes: s.nodes.Names(),
 	}
-	s.plan = s.plan.On(profile.Distribution, len(s.nodes.Nodes))
-
+	s.plan = s.plan.On(conformance.ClusterOf(s.run, len(s.nodes.Nodes)))
 	s.results.waiveWith(waivers, profile, s.plan)
 	return nil
 }

@@ -34,8 +34,11 @@ func status(ctx context.Context, _ wire.Nothing) (s wire.Tenure, err error) {
 		return s, err
 	}
 	// A unit that was disabled or deleted loads nothing, whatever the file holds.
-	if s.BootRules != "" && !bootUnitEnabled(ctx) {
+	if s.BootRules != "" && !enabled(ctx, bootUnit) {
 		s.BootRules = ""
+	}
+	if _, s.PoolHolder, err = poolRules(ctx); err != nil {
+		return s, err
 	}
 	undo, err := readUndo()
 	if undo.Holder != "" && armed(ctx, undoUnit, spareUnit) {

@@ -49,8 +49,8 @@ func persist(ctx context.Context, rules string) error {
 	return err
 }
 
-func bootUnitEnabled(ctx context.Context) bool {
-	_, err := run(ctx, "", "systemctl", "is-enabled", "--quiet", bootUnit)
+func enabled(ctx context.Context, unit string) bool {
+	_, err := run(ctx, "", "systemctl", "is-enabled", "--quiet", unit)
 	return err == nil
 }
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -19,6 +20,8 @@ const (
 	DefaultConfirmWithin = 90 * time.Second
 	// minConfirmWithin leaves room for the probes that come before a confirmation.
 	minConfirmWithin = 10 * time.Second
+	// defaultStallAfter fits an operator that rolls out a static pod to each master in turn.
+	defaultStallAfter = 20 * time.Minute
 )
 
 // RuleFlags is the flags of the commands that make rules, and of those that apply them. Each takes the parts it needs.
@@ -65,6 +68,29 @@ func (f *RuleFlags) AddRolloutTo(flags *pflag.FlagSet) {
 	flags.DurationVar(&f.intent.ConfirmWithin, "confirm-within", DefaultConfirmWithin,
 		"How long a node keeps rules that have not been confirmed")
 	flags.BoolVar(&f.noPersist, "no-persist", false, "Do not load the rules again when a node reboots")
+	flags.StringVar(&f.intent.PersistWith, "persist-with", rollout.Auto,
+		"The `way` in which the rules persist: machineconfig, systemd, or auto for the first on OpenShift but not CRC")
+	AddStallAfterTo(flags, &f.intent.StallAfter)
+}
+
+// AddStallAfterTo registers --stall-after.
+func AddStallAfterTo(flags *pflag.FlagSet, value *time.Duration) {
+	*value = defaultStallAfter
+	flags.Var((*positiveDuration)(value), "stall-after", "How long OpenShift's pools and operators may make no progress")
+}
+
+type positiveDuration time.Duration
+
+func (d *positiveDuration) String() string { return time.Duration(*d).String() }
+func (d *positiveDuration) Type() string   { return "duration" }
+
+func (d *positiveDuration) Set(text string) error {
+	value, err := time.ParseDuration(text)
+	if err == nil && value <= 0 {
+		return errors.New("that leaves no time")
+	}
+	*d = positiveDuration(value)
+	return err
 }
 
 // Resolve reads the files that the flags name, and checks the other values.
@@ -80,6 +106,12 @@ func (f *RuleFlags) Resolve() (intent rollout.Intent, err error) {
 	if f.applies && intent.ConfirmWithin < minConfirmWithin {
 		return intent, fmt.Errorf("--confirm-within %s is too short to confirm anything: give %s or more",
 			intent.ConfirmWithin, minConfirmWithin)
+	}
+	switch way := cmp.Or(intent.PersistWith, rollout.Auto); {
+	case !slices.Contains([]string{rollout.Auto, rollout.MachineConfig, rollout.Systemd}, way):
+		return intent, fmt.Errorf("--persist-with %q is not one of auto, machineconfig and systemd", way)
+	case way != rollout.Auto && f.noPersist:
+		return intent, errors.New("--persist-with and --no-persist contradict each other")
 	}
 	if intent.Documents, err = documented.NewSource(f.documents); err != nil {
 		return intent, fmt.Errorf("--documented: %w", err)

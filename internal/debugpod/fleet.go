@@ -16,10 +16,11 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
 )
 
-// DefaultImage is Kubernetes' own build of busybox, for all of its architectures.
-const DefaultImage = "registry.k8s.io/e2e-test-images/busybox:1.37.0-1"
-
-const pollInterval = 200 * time.Millisecond
+const (
+	pollInterval = 200 * time.Millisecond
+	// uidRange is given to every new namespace on OpenShift, which admits no pod there until then.
+	uidRange = "openshift.io/sa.scc.uid-range"
+)
 
 // Permissions is what a Fleet needs.
 var Permissions = []kube.Permission{
@@ -36,16 +37,21 @@ type Fleet struct {
 	// Namespace is chosen before anything is created, so that an interrupted Open can still be undone.
 	Namespace string
 
-	image string
-	owner metav1.OwnerReference
+	// images holds the image in use, and then those to try if a node cannot run it.
+	images    []string
+	openShift bool
+	owner     metav1.OwnerReference
 
 	mu    sync.Mutex
 	hosts map[string]*Slot
 }
 
-// New returns a Fleet that has not touched the cluster yet. prefix is ownership.Suite or ownership.Plugin.
+// New returns a Fleet that has not touched the cluster yet. prefix is ownership.Suite or ownership.Plugin. Without
+// an image, Prepare chooses one.
 func New(client *kube.Client, prefix, image string) *Fleet {
-	return &Fleet{Client: client, Namespace: prefix + rand.String(8), image: image, hosts: map[string]*Slot{}}
+	return &Fleet{
+		Client: client, Namespace: prefix + rand.String(8), images: []string{image}, hosts: map[string]*Slot{},
+	}
 }
 
 // Open creates the namespace, and waits until it admits pods. Call Close even if Open fails.
@@ -69,6 +75,15 @@ func (f *Fleet) Open(ctx context.Context) error {
 		APIVersion: "v1", Kind: "Namespace", Name: namespace.Name, UID: namespace.UID, Controller: new(true),
 	}
 
+	if f.openShift {
+		err := poll(ctx, time.Minute, "the annotation "+uidRange+" of "+f.Namespace, func() (bool, error) {
+			namespace, err := f.Client.CoreV1().Namespaces().Get(ctx, f.Namespace, metav1.GetOptions{})
+			return err == nil && namespace.Annotations[uidRange] != "", err
+		})
+		if err != nil {
+			return err
+		}
+	}
 	return poll(ctx, time.Minute, "the default service account of "+f.Namespace, func() (bool, error) {
 		_, err := f.Client.CoreV1().ServiceAccounts(f.Namespace).Get(ctx, "default", metav1.GetOptions{})
 		if apierrors.IsNotFound(err) {

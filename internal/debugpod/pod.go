@@ -41,7 +41,7 @@ func (f *Fleet) plainPod(prefix, node string) *corev1.Pod {
 				{Name: "agent", VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{}}},
 			},
 			Containers: []corev1.Container{{
-				Name: "debug", Image: f.image, ImagePullPolicy: corev1.PullIfNotPresent,
+				Name: "debug", Image: f.Image(), ImagePullPolicy: corev1.PullIfNotPresent,
 				Command: []string{"sh", "-c", idle, name}, Stdin: true,
 				TerminationMessagePolicy: corev1.TerminationMessageFallbackToLogsOnError,
 				VolumeMounts:             []corev1.VolumeMount{{Name: "agent", MountPath: wire.Dir}},

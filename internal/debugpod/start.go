@@ -16,11 +16,17 @@ func (f *Fleet) Start(ctx context.Context, report *progress.Reporter, nodes []st
 	if err := f.Open(ctx); err != nil {
 		return step.End(f.Client.Explain(err))
 	}
-	pods, failed := fanout.Map(ctx, step, nodes, func(ctx context.Context, node string) (bool, error) {
+	start := func(ctx context.Context, node string) (bool, error) {
 		_, err := f.OnHost(node).Pod(ctx)
 		return true, err
-	})
+	}
+	pods, failed := fanout.Map(ctx, step, nodes, start)
 	var image *ImageError
+	for len(f.images) > 1 && errors.As(failed.Err(), &image) {
+		f.images = f.images[1:]
+		report.Warn(fmt.Sprintf("the image %s %s: taking %s", image.Image, image.Problem, f.Image()))
+		pods, failed = fanout.Map(ctx, nil, nodes, start)
+	}
 	switch err := step.End(failed.Err()); {
 	case ctx.Err() != nil:
 		return context.Cause(ctx)

@@ -9,10 +9,8 @@ import (
 	"strings"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
-	"github.com/commatrix-tests/commatrix-tests/internal/debugpod"
-	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
+	"github.com/commatrix-tests/commatrix-tests/internal/cvo"
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
-	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
 	"github.com/commatrix-tests/commatrix-tests/internal/probe"
 	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
 	"github.com/commatrix-tests/commatrix-tests/internal/roster"
@@ -29,6 +27,9 @@ type Firewall struct {
 	// members and before are the nodes and their tables just before the rules.
 	members roster.Roster
 	before  map[string]wire.State
+	health  cvo.Health
+	// rolledOut is the nodes just after they had the rules.
+	rolledOut roster.Roster
 	// ports is those of the e2e pods, and late those of the pods that --guard-nat must close.
 	ports, late probe.PodPorts
 
@@ -93,14 +94,17 @@ func (f *Firewall) render(context.Context) (err error) {
 	r := f.run
 	f.rollout = &rollout.Rollout{
 		Agents: r.agents, Progress: r.Progress, Holder: r.Namespace(), ConfirmWithin: r.ConfirmWithin, Persist: r.Persist,
+		Pools: r.pools, Temporary: true,
 	}
 	testPorts := r.TestPorts
 	if r.Rules.GuardNAT {
 		testPorts = testPorts.Union(f.ports.Matrix())
 	}
-	f.rollout.Rules, err = f.plan.Render(f.members.Names(), r.Namespace(), func(group string) string {
-		return rollout.TestPorts(testPorts) + r.ExtraRules[PoolKey(group)].Lines()
-	})
+	forTests := func(group string) string { return rollout.TestPorts(testPorts) + r.ExtraRules[PoolKey(group)].Lines() }
+	f.rollout.Rules, err = f.plan.Render(f.members.Names(), r.Namespace(), forTests)
+	if err == nil && r.ByPool {
+		f.rollout.PoolRules, err = f.plan.RenderPools(r.Namespace(), forTests)
+	}
 	byName := map[string]output.File{}
 	for node, rules := range f.rollout.Rules {
 		name := "applied-" + f.survey.GroupOf(node) + ".nft"
@@ -109,51 +113,7 @@ func (f *Firewall) render(context.Context) (err error) {
 	return errors.Join(err, output.Write(r.ArtifactDir, slices.Collect(maps.Values(byName))...))
 }
 
-// claimNodes makes sure that no node has the table, since probes must first be made without it. Only rules that an
-// earlier run was told to keep are taken away.
-func (f *Firewall) claimNodes(ctx context.Context) error {
-	r := f.run
-	runs, err := debugpod.Namespaces(ctx, r.Client, ownership.Suite)
-	if err != nil {
-		return err
-	}
-	mayReplace := func(holder string) error {
-		switch {
-		case !strings.HasPrefix(holder, ownership.Suite):
-			return fmt.Errorf("it has %s: remove that firewall first, or run only --suite validation", rollout.Whose(holder))
-		case slices.Contains(runs, holder):
-			return fmt.Errorf("the rules of the run %s are in force: wait for it to end or, if it was killed, "+
-				"run \"commatrix-tests cleanup\"", holder)
-		}
-		return nil
-	}
-	holders, err := f.rollout.Claim(ctx, mayReplace)
-	if err != nil {
-		return err
-	}
-	if err := f.rollout.Check(ctx); err != nil {
-		return err
-	}
-	kept := map[string][]string{}
-	for _, node := range f.members.Names() {
-		kept[holders[node]] = append(kept[holders[node]], node)
-	}
-	delete(kept, "")
-	for holder, nodes := range kept {
-		r.Progress.Warn("the rules that an earlier run left on " + fanout.Name(nodes) + " are replaced")
-		if err := rollout.Remove(ctx, r.agents, r.Progress, nodes, holder); err != nil {
-			return err
-		}
-		if _, err := f.rollout.Claim(ctx, mayReplace); err != nil {
-			return err
-		}
-	}
-	var failed fanout.Errors
-	f.before, failed = rollout.Inspect(ctx, r.agents, f.members.Names())
-	return failed.Err()
-}
-
-func (f *Firewall) apply(ctx context.Context) error {
+func (f *Firewall) apply(ctx context.Context) (err error) {
 	r := f.run
 	if err := f.prober.TakeBaseline(ctx, f.members); err != nil {
 		return err
@@ -161,6 +121,9 @@ func (f *Firewall) apply(ctx context.Context) error {
 	r.touched = f
 	if err := f.rollout.Apply(ctx, f.prober.Vital); err != nil {
 		return f.plan.Blame(err)
+	}
+	if f.rolledOut, err = r.Nodes(ctx); err != nil {
+		return err
 	}
 	f.watch = watch.Start(ctx, r.agents, r.sockets, f.members.Names())
 	return nil

@@ -2,6 +2,7 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -39,7 +40,8 @@ func (r *Run) Preflight(ctx context.Context, reach Reach) (roster.Roster, error)
 		return roster.Roster{}, err
 	}
 	r.Profile = snapshot.Profile
-	if _, err := derive.Derive(snapshot, r.Derive); err != nil {
+	derived, err := derive.Derive(snapshot, r.Derive)
+	if err != nil {
 		return roster.Roster{}, err
 	}
 	if r.Files.Given() {
@@ -48,18 +50,9 @@ func (r *Run) Preflight(ctx context.Context, reach Reach) (roster.Roster, error)
 	}
 	nodes, err := r.Nodes(ctx)
 	if err == nil && reach.Firewall {
-		err = r.findAgents(nodes)
+		err = errors.Join(r.agents.SupportsAll(nodes), r.preflightOpenShift(ctx, derived.Groups))
 	}
 	return nodes, err
-}
-
-func (r *Run) findAgents(nodes roster.Roster) error {
-	for _, node := range nodes.Nodes {
-		if err := r.agents.Supports(node.Architecture); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 // Namespace returns the name of the run's temporary namespace.

@@ -19,7 +19,13 @@ import (
 
 // InForce checks that every node's kernel has the rules as rendered.
 func (f *Firewall) InForce(ctx context.Context) (verdict.Verdict, error) {
-	return f.onMembers(ctx, func(nodes roster.Roster) verdict.Verdict { return f.rollout.ReadBack(ctx, nodes.Names()) })
+	v, err := f.onMembers(ctx, func(nodes roster.Roster) verdict.Verdict { return f.rollout.ReadBack(ctx, nodes.Names()) })
+	if err != nil || !f.run.ByPool {
+		return v, err
+	}
+	late, err := f.lateNodesInForce(ctx)
+	v.Add(late)
+	return v, err
 }
 
 // Applied is InForce, with what the rules cannot do.
@@ -117,8 +123,8 @@ func (f *Firewall) readDrops(ctx context.Context, node string) (bool, error) {
 	return true, f.watch.Read(ctx, node, nil)
 }
 
-// onMembers lists the nodes afresh, and checks those that got the rules. The rules persist node by node, so a node
-// that joined later has none, which is reported.
+// onMembers lists the nodes afresh, and checks those that got the rules. A node that joined later cannot be
+// probed, for it was not probed without them.
 func (f *Firewall) onMembers(ctx context.Context, check func(roster.Roster) verdict.Verdict) (verdict.Verdict, error) {
 	nodes, err := f.run.Nodes(ctx)
 	if err != nil {
@@ -127,7 +133,9 @@ func (f *Firewall) onMembers(ctx context.Context, check func(roster.Roster) verd
 	v := verdict.Verdict{Notes: nodes.Notes}
 	nodes.Nodes = slices.DeleteFunc(nodes.Nodes, func(node roster.Node) bool {
 		member, _ := f.members.Find(node.Name)
-		if member.UID != node.UID {
+		if member.UID != node.UID && f.run.ByPool {
+			v.Notef("node %s joined after the rules were applied: its rules are read back, but not probed", node.Name)
+		} else if member.UID != node.UID {
 			v.Warnf("node %s joined after the rules were applied: it has none, and was not checked", node.Name)
 		}
 		return member.UID != node.UID

@@ -19,6 +19,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/roster"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
@@ -38,8 +39,7 @@ func (f *Firewall) SurvivesReboot(ctx context.Context) (verdict.Verdict, error) 
 	if err != nil {
 		return v, err
 	}
-	// Workers go first, since rules that do harm at boot are best met there.
-	for _, group := range slices.Backward(f.survey.Groups) {
+	for _, group := range mastersLast(f.survey.Groups) {
 		i := slices.IndexFunc(nodes.Nodes, func(n roster.Node) bool {
 			member, _ := f.members.Find(n.Name)
 			return member.UID == n.UID && f.survey.GroupOf(n.Name) == group.Name
@@ -61,6 +61,13 @@ func (f *Firewall) SurvivesReboot(ctx context.Context) (verdict.Verdict, error) 
 	})
 	v.Add(proof)
 	return v, err
+}
+
+// mastersLast orders groups for a reboot, since rules that do harm at boot are best met off the control plane.
+func mastersLast(groups []derive.Group) []derive.Group {
+	isMaster := func(group derive.Group) bool { return slices.Contains(group.Roles, "master") }
+	masters := slices.DeleteFunc(slices.Clone(groups), func(group derive.Group) bool { return !isMaster(group) })
+	return append(slices.DeleteFunc(slices.Clone(groups), isMaster), masters...)
 }
 
 func (f *Firewall) reboot(ctx context.Context, node roster.Node) error {
@@ -128,18 +135,13 @@ func (r *Run) awaitBoot(ctx context.Context, before roster.Node) error {
 // awaitStaticPods waits for a node's etcd and its like, so that the next reboot cannot cost the cluster its quorum.
 // They must stay Ready for a while, because just after a boot their status is still the old one.
 func (r *Run) awaitStaticPods(ctx context.Context, node string, wanted sets.Set[string]) error {
-	for start, wellSince := time.Now(), time.Now(); time.Since(wellSince) < steadyFor; {
+	return kube.Steady(ctx, steadyFor, bootTimeout, func() error {
 		ready, err := r.readyStaticPods(ctx, node)
-		if missing := wanted.Difference(ready); err != nil || len(missing) > 0 {
-			if wellSince = time.Now(); time.Since(start) > bootTimeout {
-				return errors.Join(fmt.Errorf("its static pods %v are not Ready again", sets.List(missing)), err)
-			}
+		if missing := wanted.Difference(ready); len(missing) > 0 {
+			return errors.Join(fmt.Errorf("its static pods %v are not Ready again", sets.List(missing)), err)
 		}
-		if err := kube.Sleep(ctx, time.Second); err != nil {
-			return err
-		}
-	}
-	return nil
+		return err
+	})
 }
 
 func (r *Run) readyStaticPods(ctx context.Context, node string) (sets.Set[string], error) {

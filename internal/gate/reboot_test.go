@@ -6,6 +6,8 @@ import (
 	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 )
 
 func TestTheRebootCommandGetsTheNodesNameAsOneWord(t *testing.T) {
@@ -33,5 +35,18 @@ func TestTheRebootCommandGetsTheNodesNameAsOneWord(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestMastersAreRebootedLast(t *testing.T) {
+	var order string
+	for _, group := range mastersLast([]derive.Group{
+		{Name: "infra", Roles: []string{"infra", "worker"}}, {Name: "master", Roles: []string{"master", "worker"}},
+		{Name: "worker", Roles: []string{"worker"}},
+	}) {
+		order += group.Name + " "
+	}
+	if order != "infra worker master " {
+		t.Errorf("got %q", order)
 	}
 }

@@ -9,8 +9,10 @@ import (
 	"sync"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/remote"
+	"github.com/commatrix-tests/commatrix-tests/internal/cvo"
 	"github.com/commatrix-tests/commatrix-tests/internal/debugpod"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
+	"github.com/commatrix-tests/commatrix-tests/internal/mco"
 	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
@@ -44,6 +46,7 @@ type Options struct {
 	RebootCommand  string
 	E2ECommand     string
 	UpgradeCommand string
+	UpgradeTo      cvo.Target
 }
 
 // Run is a run's state.
@@ -54,6 +57,8 @@ type Run struct {
 	Progress *progress.Reporter
 	// Profile is the cluster as it was found.
 	Profile cluster.Profile
+	// ByPool is set where the rules persist as MachineConfigs.
+	ByPool bool
 	// Current is the release that the cluster has when the run starts.
 	Current *Release
 
@@ -62,6 +67,9 @@ type Run struct {
 	fleet      *debugpod.Fleet
 	agents     *remote.Agents
 	sockets    *sockets.Reader
+	// pools and versions are nil on a cluster without that operator.
+	pools    *mco.Operator
+	versions *cvo.Operator
 
 	firewall need[*Firewall]
 	upgraded need[*Upgrade]
@@ -84,6 +92,10 @@ func Connect(ctx context.Context, connection *kube.Flags, opts Options, report *
 	}
 	if !opts.Files.Given() {
 		r.fleet = debugpod.New(r.Client, ownership.Suite, opts.DebugImage)
+		if err := r.fleet.Prepare(ctx); err != nil {
+			return nil, err
+		}
+		r.DebugImage = r.fleet.Image()
 		r.agents, r.sockets = remote.New(r.fleet, opts.AgentPath), sockets.NewReader(r.fleet)
 	}
 	r.surveyor = survey.Surveyor{

@@ -38,7 +38,7 @@ func (r *Run) RemoveRules(ctx context.Context) error {
 		return apierrors.IsNotFound(err)
 	})
 	if err != nil {
-		return fmt.Errorf("the rules may be left on %w%s", err, thenCleanup)
+		return fmt.Errorf("the rules may be left: %w%s", err, thenCleanup)
 	}
 	return nil
 }
@@ -65,15 +65,22 @@ func (r *Run) Leftovers(ctx context.Context) (roster.Roster, []string, error) {
 		return nodes, nil, err
 	}
 	namespaces, err := debugpod.Namespaces(ctx, r.Client, ownership.Suite)
-	return nodes, namespaces, errors.Join(err, r.findAgents(nodes))
+	return nodes, namespaces, errors.Join(err, r.agents.SupportsAll(nodes), r.findOperators(ctx))
 }
 
-// Cleanup removes what any run has left: its rules from the nodes, and its namespace. It goes on after a failure.
+// removeRulesOf removes the rules and the MachineConfigs of the runs whose names have the prefix.
+func (r *Run) removeRulesOf(ctx context.Context, prefix string, nodes []string) error {
+	return rollout.Withdraw(ctx, r.pools, r.agents, r.Progress, prefix, r.Namespace(), func() error {
+		return rollout.Remove(ctx, r.agents, r.Progress, nodes, prefix)
+	})
+}
+
+// Cleanup removes what any run has left: its rules and MachineConfigs, and its namespace. It goes on after a failure.
 func (r *Run) Cleanup(ctx context.Context, nodes roster.Roster, namespaces []string) error {
 	err := r.Open(ctx, nodes)
 	if err == nil {
-		if err = rollout.Remove(ctx, r.agents, r.Progress, nodes.Names(), ownership.Suite); err != nil {
-			err = fmt.Errorf("rules may be left on %w", err)
+		if err = r.removeRulesOf(ctx, ownership.Suite, nodes.Names()); err != nil {
+			err = fmt.Errorf("rules may be left: %w", err)
 		}
 	}
 	step := r.Progress.Start("deleting the pods and the namespaces")

@@ -1,10 +1,11 @@
 package gate
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
@@ -33,19 +34,27 @@ type Upgrade struct {
 func (r *Run) Upgraded(ctx context.Context) (*Upgrade, error) { return r.upgraded.get(ctx, r.upgrade) }
 
 func (r *Run) upgrade(ctx context.Context) (*Upgrade, error) {
-	if _, err := r.Firewall(ctx); err != nil {
+	f, err := r.Firewall(ctx)
+	if err != nil {
 		return nil, err
 	}
 	u := &Upgrade{Release: &Release{run: r, dir: filepath.Join(r.ArtifactDir, AfterUpgrade)}}
-	var err error
 	if u.From, err = r.version(ctx); err != nil {
-		return nil, fmt.Errorf("before the upgrade command: %w", err)
+		return nil, fmt.Errorf("before the upgrade: %w", err)
 	}
 	if u.Before, err = r.Nodes(ctx); err != nil {
 		return nil, err
 	}
-	if err := r.runCommand(ctx, r.Current, "upgrade", r.UpgradeCommand); err != nil {
+	if !r.UpgradeTo.Given() {
+		err = r.runCommand(ctx, r.Current, "upgrade", r.UpgradeCommand)
+	} else if err = r.Current.closeWorkload(ctx); err == nil {
+		err = r.versions.Upgrade(ctx, r.UpgradeTo)
+	}
+	if err != nil {
 		return nil, err
+	}
+	if err := f.awaitOperators(ctx); err != nil {
+		return nil, fmt.Errorf("the upgrade did not finish: %w", err)
 	}
 
 	step := r.Progress.Start("waiting for the cluster to settle")
@@ -55,7 +64,8 @@ func (r *Run) upgrade(ctx context.Context) (*Upgrade, error) {
 	if u.To, err = r.version(ctx); err != nil {
 		return nil, fmt.Errorf("the upgrade command must end only when it is done: %w", err)
 	}
-	if u.To == u.From {
+	// Two images can have one version, and ClusterVersion's history has shown that the image changed.
+	if u.To == u.From && !r.UpgradeTo.Given() {
 		return nil, fmt.Errorf("the upgrade command succeeded, but the cluster's version is still %s: "+
 			"the command must upgrade this cluster, and end only when that is done", u.From)
 	}
@@ -76,21 +86,18 @@ func (r *Run) version(ctx context.Context) (string, error) {
 // settle waits for the API server to be ready and all nodes Ready, without a break. Nodes that are not Ready by the
 // end are left for their spec to name.
 func (r *Run) settle(ctx context.Context) error {
-	wellSince := time.Now()
-	for deadline := wellSince.Add(settleTimeout); ; {
-		var nodes roster.Roster
-		err := r.Client.CoreV1().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error()
-		if err == nil {
-			nodes, err = r.Nodes(ctx)
-		}
-		if err != nil || slices.ContainsFunc(nodes.Nodes, func(n roster.Node) bool { return n.Trouble != nil }) {
-			wellSince = time.Now()
-		}
-		if time.Since(wellSince) >= steadyFor || time.Now().After(deadline) {
+	err := kube.Steady(ctx, steadyFor, settleTimeout, func() error {
+		if err := r.Client.CoreV1().RESTClient().Get().AbsPath("/readyz").MaxRetries(0).Do(ctx).Error(); err != nil {
 			return err
 		}
-		if err := kube.Sleep(ctx, time.Second); err != nil {
-			return err
+		nodes, err := r.Nodes(ctx)
+		for _, node := range nodes.Nodes {
+			err = cmp.Or(err, node.Trouble)
 		}
+		return err
+	})
+	if errors.Is(err, roster.ErrNotReady) {
+		return nil
 	}
+	return err
 }

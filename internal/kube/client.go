@@ -7,10 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 )
@@ -60,6 +62,20 @@ func (c *Client) Server() string {
 		return address.Redacted()
 	}
 	return c.Config.Host
+}
+
+// Serves reports whether the cluster has a resource of an API such as "config.openshift.io/v1". Anybody may ask that,
+// whereas a request for an absent resource is refused for want of permission.
+func (c *Client) Serves(ctx context.Context, groupVersion, resource string) (bool, error) {
+	var list metav1.APIResourceList
+	err := Ride(ctx, Patience, func() error {
+		return c.Discovery().RESTClient().Get().AbsPath("/apis", groupVersion).Do(ctx).Into(&list)
+	})
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	isIt := func(served metav1.APIResource) bool { return served.Name == resource }
+	return slices.ContainsFunc(list.APIResources, isIt), c.Explain(err)
 }
 
 // Explain adds the cluster and the next step to an error of the API.

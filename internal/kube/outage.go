@@ -56,6 +56,26 @@ func Fetch[T any](ctx context.Context, try func() (T, error)) (value T, err erro
 	return value, err
 }
 
+// Steady calls check every second until it has passed for as long as atLeast, without a break. It returns the error of
+// a check that fails after limit.
+func Steady(ctx context.Context, atLeast, limit time.Duration, check func() error) error {
+	var wellSince time.Time
+	for start := time.Now(); ; {
+		err := check()
+		if err != nil {
+			wellSince = time.Time{}
+		} else if wellSince.IsZero() {
+			wellSince = time.Now()
+		}
+		if err == nil && time.Since(wellSince) >= atLeast || err != nil && time.Since(start) >= limit {
+			return err
+		}
+		if err := Sleep(ctx, time.Second); err != nil {
+			return err
+		}
+	}
+}
+
 // Sleep waits, or returns why the context ended.
 func Sleep(ctx context.Context, d time.Duration) error {
 	select {

@@ -11,13 +11,15 @@ import (
 
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
 )
 
 const (
-	namePrefix = "98-nftables-commatrix-"
-	roleLabel  = "machineconfiguration.openshift.io/role"
-	rulesPath  = "/etc/sysconfig/nftables.conf"
-	unitName   = "nftables.service"
+	// NamePrefix and a pool's name make the name of its MachineConfig.
+	NamePrefix = "98-nftables-commatrix-"
+	// RoleLabel joins a MachineConfig to a pool.
+	RoleLabel = "machineconfiguration.openshift.io/role"
 
 	// A cluster takes older Ignition but not newer, so one old version serves every release. This version of Butane's
 	// language translates to it.
@@ -67,18 +69,18 @@ func Butane(group, rules string) ([]byte, error) {
 func DisruptionPolicy() []byte { return []byte(disruptionPolicy) }
 
 func metadataFor(group string) (metadata, error) {
-	name := namePrefix + group
+	name := NamePrefix + group
 	if len(validation.IsDNS1123Subdomain(name)) > 0 || len(validation.IsValidLabelValue(group)) > 0 {
 		return metadata{}, fmt.Errorf("group %q cannot name a MachineConfig and its pool: use at most %d lower-case "+
 			`letters, digits, "-" and ".", with a letter or digit at each end`, group, validation.LabelValueMaxLength)
 	}
-	return metadata{Name: name, Labels: map[string]string{roleLabel: group}}, nil
+	return metadata{Name: name, Labels: map[string]string{RoleLabel: group}}, nil
 }
 
 func payloadOf(rules contents) payload {
 	var p payload
-	p.Storage.Files = []file{{Path: rulesPath, Mode: 0o600, Overwrite: true, Contents: rules}}
-	p.Systemd.Units = []unit{{Name: unitName, Enabled: true, Contents: unitText}}
+	p.Storage.Files = []file{{Path: wire.PoolRules, Mode: 0o600, Overwrite: true, Contents: rules}}
+	p.Systemd.Units = []unit{{Name: wire.PoolUnit, Enabled: true, Contents: unitText}}
 	return p
 }
 

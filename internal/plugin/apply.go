@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/cli"
 	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
+	"github.com/commatrix-tests/commatrix-tests/internal/machineconfig"
 	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
 	"github.com/commatrix-tests/commatrix-tests/internal/probe"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
@@ -38,6 +40,7 @@ func newApply(connection *kube.Flags) *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.stallAfter = intent.StallAfter
 			purpose := "check the rules of " + a.rules.Origin() + ", and show what they change"
 			if !a.dryRun {
 				purpose += "; then APPLY them"
@@ -72,6 +75,10 @@ func (a *apply) run(ctx context.Context, cmd *cobra.Command, v visit, intent rol
 	}
 	if err := writeChanges(cmd.OutOrStdout(), survey, listings); err != nil {
 		return err
+	}
+	if r.PoolRules != nil {
+		v.report.Printf("Once tried, the rules persist as the MachineConfigs %s{%s}, with no reboot.",
+			machineconfig.NamePrefix, strings.Join(slices.Sorted(maps.Keys(r.PoolRules)), ","))
 	}
 	for _, warning := range plan.Warnings {
 		v.report.Warn(warning)
@@ -112,7 +119,10 @@ func prepare(
 	}
 	r = &rollout.Rollout{
 		Agents: v.agents, Progress: v.report, Holder: v.fleet.Namespace,
-		ConfirmWithin: intent.ConfirmWithin, Persist: intent.Persist,
+		ConfirmWithin: intent.ConfirmWithin, Persist: intent.Persist, Pools: v.pools,
+	}
+	if r.PoolRules, err = poolRules(ctx, v, survey, intent, plan); err != nil {
+		return nil, nil, err
 	}
 	if r.Rules, err = plan.Render(v.nodes.Names(), r.Holder, nil); err != nil {
 		return nil, nil, err
@@ -127,11 +137,27 @@ func prepare(
 		return nil, nil, err
 	}
 	theirs := slices.DeleteFunc(v.nodes.Names(), func(node string) bool { return holders[node] != wire.Unmarked })
-	if len(theirs) > 0 {
+	if len(theirs) > 0 && r.PoolRules != nil {
+		plan.Warnings = append(plan.Warnings, "this replaces a table that something else loaded on "+fanout.Name(theirs)+
+			", and any MachineConfig "+machineconfig.NamePrefix+"POOL")
+	} else if len(theirs) > 0 {
 		plan.Warnings = append(plan.Warnings, "this replaces a table that something else loaded on "+fanout.Name(theirs)+
 			": stop whatever that is from loading it again")
 	}
 	return plan, r, r.Check(ctx)
+}
+
+// poolRules returns nil unless the rules are to persist as MachineConfigs.
+func poolRules(
+	ctx context.Context, v visit, survey *verdict.Survey, intent rollout.Intent, plan *rollout.Plan,
+) (map[string]string, error) {
+	if byPool, err := intent.ByPool(survey.Profile, v.pools); !byPool {
+		return nil, err
+	}
+	if err := v.pools.Check(ctx, survey.Groups); err != nil {
+		return nil, err
+	}
+	return plan.RenderPools(v.fleet.Namespace, nil)
 }
 
 func modeOf(audit bool) string {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -13,6 +14,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/cli"
 	"github.com/commatrix-tests/commatrix-tests/internal/debugpod"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
+	"github.com/commatrix-tests/commatrix-tests/internal/mco"
 	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
@@ -43,6 +45,7 @@ type onNodes struct {
 	connection *kube.Flags
 	matrix     cli.MatrixFlags
 	agentPath  string
+	stallAfter time.Duration
 }
 
 func (o *onNodes) addTo(flags *pflag.FlagSet) {
@@ -56,6 +59,8 @@ type visit struct {
 	*pods
 	agents   *remote.Agents
 	surveyor survey.Surveyor
+	// pools is nil on a cluster without a Machine Config Operator.
+	pools *mco.Operator
 }
 
 // visit calls do with a debug pod on every node that can have one. purpose says what they are for.
@@ -75,10 +80,11 @@ func (o *onNodes) visit(cmd *cobra.Command, purpose string, do func(context.Cont
 		return err
 	}
 	v.agents = remote.New(v.fleet, o.agentPath)
-	for _, node := range v.nodes.Nodes {
-		if err := v.agents.Supports(node.Architecture); err != nil {
-			return err
-		}
+	if err := v.agents.SupportsAll(v.nodes); err != nil {
+		return err
+	}
+	if v.pools, err = mco.Find(cmd.Context(), client, v.report, o.stallAfter); err != nil {
+		return err
 	}
 	v.surveyor.Client, v.surveyor.Reader, v.surveyor.Progress = client, sockets.NewReader(v.fleet), v.report
 	return v.run(cmd, purpose, func() error { return do(cmd.Context(), v) })
@@ -100,18 +106,22 @@ func newRemove(connection *kube.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "remove",
 		Short: "Take the rules off every node, and leave nothing behind",
-		Long: `Take off every node the rules that "firewall apply" loaded, with their files and units, and delete any pods
-that a killed command left. It can be repeated, and leaves alone any other firewall.`,
+		Long: `Take off every node the rules that "firewall apply" loaded, with their files, units and MachineConfigs,
+and delete any pods that a killed command left. It can be repeated, and leaves alone any other firewall.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return flags.visit(cmd, "REMOVE the firewall", remove) },
 	}
 	flags.addTo(cmd.Flags())
+	cli.AddStallAfterTo(cmd.Flags(), &flags.stallAfter)
 	return cmd
 }
 
 func remove(ctx context.Context, v visit) error {
-	if err := rollout.Remove(ctx, v.agents, v.report, v.nodes.Names(), ownership.Plugin); err != nil {
-		return fmt.Errorf("rules may be left on %w\nRun this again once that is mended", err)
+	err := rollout.Withdraw(ctx, v.pools, v.agents, v.report, ownership.Plugin, v.fleet.Namespace, func() error {
+		return rollout.Remove(ctx, v.agents, v.report, v.nodes.Names(), ownership.Plugin)
+	})
+	if err != nil {
+		return fmt.Errorf("rules may be left: %w\nRun this again once that is mended", err)
 	}
 	left, err := debugpod.Namespaces(ctx, v.fleet.Client, ownership.Plugin)
 	if len(left) > 1 {

@@ -22,8 +22,7 @@ type podFlags struct {
 }
 
 func (f *podFlags) addTo(flags *pflag.FlagSet) {
-	flags.StringVar(&f.image, "debug-image", debugpod.DefaultImage,
-		"The `image` of the pods on the nodes; it needs sh, cat and chroot")
+	flags.StringVar(&f.image, "debug-image", "", debugpod.ImageUsage)
 	flags.BoolVarP(&f.yes, "yes", "y", false, "Do not ask before a change")
 }
 
@@ -40,8 +39,12 @@ func (f podFlags) plan(ctx context.Context, client *kube.Client, report *progres
 	if err := client.Require(ctx, debugpod.Permissions...); err != nil {
 		return nil, err
 	}
+	fleet := debugpod.New(client, ownership.Plugin, f.image)
+	if err := fleet.Prepare(ctx); err != nil {
+		return nil, err
+	}
 	nodes, err := roster.List(ctx, client)
-	return &pods{f, debugpod.New(client, ownership.Plugin, f.image), nodes, report}, err
+	return &pods{f, fleet, nodes, report}, err
 }
 
 // run starts the pods, calls do, and leaves no pod behind.
@@ -49,7 +52,7 @@ func (p *pods) run(cmd *cobra.Command, purpose string, do func() error) (err err
 	ctx := cmd.Context()
 	p.report.Printf("Cluster: %s, %s", p.fleet.Client.Server(), progress.Count(len(p.nodes.Nodes), "node"))
 	p.report.Printf("Plan: %s, through a privileged pod on every node, from %s, in the temporary namespace %s",
-		purpose, p.image, p.fleet.Namespace)
+		purpose, p.fleet.Image(), p.fleet.Namespace)
 	for _, note := range p.nodes.Notes {
 		p.report.Warn(note)
 	}

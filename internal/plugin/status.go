@@ -143,10 +143,10 @@ func statusOf(
 	if err != nil {
 		return nodeStatus{}, err
 	}
-	loaded, atBoot := rollout.Describe(listings.Live), wire.HolderOf(tenure.BootRules)
+	loaded := rollout.Describe(listings.Live)
 	s := nodeStatus{
 		Mode: modeOf(loaded.Audit), mode: loaded.Mode(), RestrictSources: loaded.RestrictSources, GuardNAT: loaded.GuardNAT,
-		Holder: tenure.Holder, Persistent: atBoot != "" && atBoot == tenure.Holder,
+		Holder: tenure.Holder, Persistent: tenure.Persistent(),
 	}
 	if busy := tenure.Busy(); busy != nil {
 		v.Failf(matrix.Unknown, matrix.Flow{Group: group}, "node %s: %v", node, busy)

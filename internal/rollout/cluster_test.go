@@ -33,9 +33,9 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
 )
 
-// cluster is an API server on loopback, with any node that is asked for, and a simulated machine behind each.
+// site is an API server on loopback, with any node that is asked for, and a simulated machine behind each.
 // The real client, exec protocol, debug pods and upload lie between it and the Rollout.
-type cluster struct {
+type site struct {
 	mu       sync.Mutex
 	pods     map[string]*corev1.Pod
 	machines map[string]*machine
@@ -89,9 +89,9 @@ func Simulate(t testing.TB, onExec func(open int)) (*Rollout, func() Usage) {
 	}
 }
 
-func newRollout(t testing.TB, rules map[string]string, faults map[string]error) (*Rollout, *cluster) {
+func newRollout(t testing.TB, rules map[string]string, faults map[string]error) (*Rollout, *site) {
 	t.Helper()
-	c := &cluster{
+	c := &site{
 		pods: map[string]*corev1.Pod{}, machines: map[string]*machine{}, greetings: map[netip.Addr]string{},
 		now: time.Unix(0, 0), faults: faults,
 	}
@@ -139,7 +139,7 @@ func writeAgent(t testing.TB) string {
 	return path
 }
 
-func (c *cluster) startPod(r *http.Request) any {
+func (c *site) startPod(r *http.Request) any {
 	var pod corev1.Pod
 	_ = json.NewDecoder(r.Body).Decode(&pod)
 	pod.Status = corev1.PodStatus{
@@ -151,7 +151,7 @@ func (c *cluster) startPod(r *http.Request) any {
 	return pod
 }
 
-func (c *cluster) exec(w http.ResponseWriter, r *http.Request) {
+func (c *site) exec(w http.ResponseWriter, r *http.Request) {
 	const stdin, stdout, status = 0, 1, 3
 	read, write := wsstream.ReadChannel, wsstream.WriteChannel
 	conn := wsstream.NewConn(map[string]wsstream.ChannelProtocolConfig{
@@ -185,7 +185,7 @@ func (c *cluster) exec(w http.ResponseWriter, r *http.Request) {
 	_, _ = io.WriteString(streams[status], `{"status": "Success"}`)
 }
 
-func (c *cluster) beginExec() {
+func (c *site) beginExec() {
 	c.mu.Lock()
 	c.open++
 	open := c.open
@@ -196,7 +196,7 @@ func (c *cluster) beginExec() {
 	}
 }
 
-func (c *cluster) answer(node string, request wire.Request) (any, error) {
+func (c *site) answer(node string, request wire.Request) (any, error) {
 	step := node + " " + request.Op
 	if request.Op != string(wire.Digest) {
 		c.history = append(c.history, step)
@@ -228,7 +228,7 @@ func (c *cluster) answer(node string, request wire.Request) (any, error) {
 	return result, cmp.Or(fault, err)
 }
 
-func (c *cluster) machine(node string) *machine {
+func (c *site) machine(node string) *machine {
 	if c.machines[node] == nil {
 		c.machines[node] = &machine{}
 	}
@@ -236,7 +236,7 @@ func (c *cluster) machine(node string) *machine {
 }
 
 // pass moves the time on, fires the timers that are due, and returns the time.
-func (c *cluster) pass(d time.Duration) time.Time {
+func (c *site) pass(d time.Duration) time.Time {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.now = c.now.Add(d); d > 0 {
@@ -248,14 +248,14 @@ func (c *cluster) pass(d time.Duration) time.Time {
 }
 
 // steps returns the history.
-func (c *cluster) steps() []string {
+func (c *site) steps() []string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.Clone(c.history)
 }
 
 // String lists what each of the nodes a, b and m was asked.
-func (c *cluster) String() string {
+func (c *site) String() string {
 	var nodes []string
 	for _, node := range []string{"a", "b", "m"} {
 		text := node + ":"
@@ -270,7 +270,7 @@ func (c *cluster) String() string {
 }
 
 // states describes the machines a, b and m.
-func (c *cluster) states() string {
+func (c *site) states() string {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return fmt.Sprintf("%s; %s; %s", c.machine("a"), c.machine("b"), c.machine("m"))

@@ -28,6 +28,10 @@ type Intent struct {
 	Force         bool
 	ConfirmWithin time.Duration
 	Persist       bool
+	// PersistWith is Auto, MachineConfig or Systemd.
+	PersistWith string
+	// StallAfter is how long OpenShift's operators may make no progress.
+	StallAfter time.Duration
 }
 
 // Plan is an Intent as it applies to one cluster.
@@ -39,18 +43,20 @@ type Plan struct {
 	Warnings []string
 
 	survey *verdict.Survey
+	// standby is what the first node of an empty pool needs.
+	standby matrix.Matrix
 }
 
 // For works out the plan. It does not judge it: see Plan.RefuseLockout.
 func (in Intent) For(survey *verdict.Survey) (*Plan, error) {
-	p := &Plan{Rules: survey.Complete(in.Rules), survey: survey}
+	p := &Plan{Rules: survey.Complete(in.Rules), survey: survey, standby: survey.Standby}
 	if in.ForRelease != "" {
 		ahead := verdict.Survey{Result: &derive.Result{Groups: survey.Groups}, Profile: survey.Profile}
 		note, err := ahead.AddRelease(in.Documents, in.ForRelease)
 		if err != nil {
 			return nil, err
 		}
-		p.Ahead, p.Warnings = ahead.Matrix, []string{note}
+		p.Ahead, p.standby, p.Warnings = ahead.Matrix, p.standby.Union(ahead.Standby), []string{note}
 	}
 	p.Open = cmp.Or(in.From, &survey.Matrix).Union(p.Ahead)
 	p.Warnings = append(p.Warnings, survey.Ungoverned(in.Rules)...)
@@ -81,17 +87,38 @@ func (p *Plan) Render(nodes []string, holder string, more func(group string) str
 			return nil, fmt.Errorf("node %s joined after the matrix was derived: run again once the cluster is stable", node)
 		}
 		if byGroup[group] == "" {
-			text, err := ruleset.Render(p.Open, group, p.Rules)
+			text, err := p.render(group, holder, more)
 			if err != nil {
 				return nil, err
 			}
-			if byGroup[group] = text + wire.Mark(holder); more != nil {
-				byGroup[group] += more(group)
-			}
+			byGroup[group] = text
 		}
 		byNode[node] = byGroup[group]
 	}
 	return byNode, nil
+}
+
+// RenderPools is Render for each group, empty pools included.
+func (p *Plan) RenderPools(holder string, more func(group string) string) (byGroup map[string]string, err error) {
+	byGroup = map[string]string{}
+	for _, group := range p.survey.Groups {
+		if byGroup[group.Name], err = p.render(group.Name, holder, more); err != nil {
+			return nil, err
+		}
+	}
+	return byGroup, nil
+}
+
+func (p *Plan) render(group, holder string, more func(group string) string) (string, error) {
+	open := p.Open
+	if slices.ContainsFunc(p.survey.Groups, func(g derive.Group) bool { return g.Name == group && len(g.Nodes) == 0 }) {
+		open = open.Union(p.standby)
+	}
+	text, err := ruleset.Render(open, group, p.Rules)
+	if text += wire.Mark(holder); more != nil {
+		text += more(group)
+	}
+	return text, err
 }
 
 // TestPorts returns the lines that open ports for tests alone.

@@ -31,6 +31,11 @@ func (r *Rollout) ReadBack(ctx context.Context, nodes []string) verdict.Verdict 
 	for _, node := range nodes {
 		rules[node] = r.Rules[node]
 	}
+	return r.ReadBackAs(ctx, rules)
+}
+
+// ReadBackAs is ReadBack against the rules given for each node.
+func (r *Rollout) ReadBackAs(ctx context.Context, rules map[string]string) verdict.Verdict {
 	step := r.Progress.Start("reading the rules back")
 	listings, failed := List(ctx, r.Agents, step, rules)
 	_ = step.End(failed.Err())

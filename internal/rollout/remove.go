@@ -20,12 +20,14 @@ import (
 
 // Remove takes the rollout's rules off every node that may have got them, except those that gone reports as deleted.
 func (r *Rollout) Remove(ctx context.Context, gone func(node string) bool) error {
-	nodes := slices.DeleteFunc(slices.Clone(r.touched), gone)
-	return remove(ctx, r.Agents, r.Progress, nodes, r.Holder, r.ConfirmWithin+kube.Patience)
+	return r.withdraw(ctx, func() error {
+		nodes, err := r.withLateNodes(ctx, slices.DeleteFunc(slices.Clone(r.touched), gone))
+		return errors.Join(err, remove(ctx, r.Agents, r.Progress, nodes, r.Holder, r.ConfirmWithin+kube.Patience))
+	})
 }
 
-// Remove takes off the nodes the rules of all holders whose names start with prefix, with all that makes them
-// persist, and sees that they are gone. It can be repeated, and touches no other table.
+// Remove takes off the nodes the rules of all holders whose names start with prefix, with their unit, and
+// sees that they are gone. It can be repeated, and touches no other table. See also Withdraw.
 func Remove(
 	ctx context.Context, agents *remote.Agents, report *progress.Reporter, nodes []string, prefix string,
 ) error {
@@ -52,7 +54,7 @@ func remove(
 				case holder == "":
 				case strings.HasPrefix(holder, prefix):
 					return errors.New("the rules are still there after they were removed")
-				default:
+				case holder != left.PoolHolder || !strings.HasPrefix(prefix, ownership.Suite): // a run hands those back
 					report.Warn(fmt.Sprintf("node %s keeps %s", node, Whose(holder)))
 				}
 			}

@@ -16,6 +16,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
 	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
+	"github.com/commatrix-tests/commatrix-tests/internal/mco"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 )
 
@@ -34,9 +35,18 @@ type Rollout struct {
 	ConfirmWithin time.Duration
 	Persist       bool
 
+	// Pools is nil unless the cluster has a Machine Config Operator.
+	Pools *mco.Operator
+	// PoolRules, unless nil, holds the text for each pool, and the rules persist as MachineConfigs.
+	PoolRules map[string]string
+	// Temporary rules take the place of other MachineConfigs of our name only until Remove.
+	Temporary bool
+
 	// replaces holds whose table each node had when it was claimed.
 	replaces map[string]string
 	touched  []string
+	// poolsTouched is set once there may be something to withdraw.
+	poolsTouched bool
 	// clock, unless nil, stands in for time.Now.
 	clock func() time.Time
 }
@@ -44,13 +54,20 @@ type Rollout struct {
 // Claim finds out whose table each node has. It fails if a node cannot be asked, if another rollout is under way, or
 // if mayReplace objects to a holder.
 func (r *Rollout) Claim(ctx context.Context, mayReplace func(holder string) error) (map[string]string, error) {
+	if err := r.claimPools(ctx, mayReplace); err != nil {
+		return nil, err
+	}
 	holders, refused := fanout.Map(ctx, nil, r.nodes(), func(ctx context.Context, node string) (string, error) {
 		tenure, err := remote.Call(ctx, r.Agents.OnHost(node), wire.Status, wire.Nothing{})
 		if err == nil {
 			err = tenure.Busy()
 		}
 		// Rules that are only waiting for the next boot are as much their holder's.
-		for _, holder := range []string{tenure.Holder, wire.HolderOf(tenure.BootRules)} {
+		holders := []string{tenure.Holder, wire.HolderOf(tenure.BootRules), tenure.PoolHolder}
+		if r.borrows(tenure.PoolHolder) && tenure.BootRules == "" {
+			holders = slices.DeleteFunc(holders, func(holder string) bool { return holder == tenure.PoolHolder })
+		}
+		for _, holder := range holders {
 			if err == nil && holder != "" {
 				err = mayReplace(holder)
 			}
@@ -71,7 +88,7 @@ func (r *Rollout) Check(ctx context.Context) error {
 
 // Apply tries the rules on the first node of each distinct text alone, and then on the others in batches. No node is
 // confirmed until verify and a new exec have passed on all, so if this program dies before that, all undo themselves.
-// After a failure or an interrupt, every node is put back as it was.
+// Only then do the pools get them. After a failure or an interrupt, every node is put back as it was.
 func (r *Rollout) Apply(ctx context.Context, verify func(context.Context, string) error) error {
 	step := r.Progress.Start("trying the rules")
 	err := step.End(r.try(ctx, step, verify))
@@ -80,13 +97,17 @@ func (r *Rollout) Apply(ctx context.Context, verify func(context.Context, string
 		err = step.End(r.onEach(ctx, step, r.touched, wire.Confirm))
 	}
 	if err == nil {
-		return nil
+		err = r.persistByPool(ctx)
+	}
+	if err == nil {
+		return r.supersede(ctx)
 	}
 	if cause := context.Cause(ctx); cause != nil {
 		err = fmt.Errorf("the rollout was stopped: %w", cause) // whatever the nodes then said only follows from that
 	}
-	if undoErr := r.revert(context.WithoutCancel(ctx)); undoErr != nil {
-		return errors.Join(err, fmt.Errorf("the rules could not be undone on %w\n"+
+	ctx = context.WithoutCancel(ctx)
+	if undoErr := r.withdraw(ctx, func() error { return r.revert(ctx) }); undoErr != nil {
+		return errors.Join(err, fmt.Errorf("the rules could not be wholly undone: %w\n"+
 			"A node that had not confirmed them undoes them itself within %s", undoErr, r.ConfirmWithin))
 	}
 	return fmt.Errorf("%w\nThe rules were undone on every node", err)
@@ -140,7 +161,7 @@ func (r *Rollout) onEach(ctx context.Context, step *progress.Step, nodes []strin
 func (r *Rollout) do(ctx context.Context, node string, op wire.TrialOp) error {
 	err := remote.Do(ctx, r.Agents.OnHost(node), op, wire.Trial{
 		Rules: r.Rules[node], Holder: r.Holder, By: whoami(), Replaces: r.replaces[node],
-		UndoAfter: r.ConfirmWithin, Persist: r.Persist,
+		UndoAfter: r.ConfirmWithin, Persist: r.Persist && r.PoolRules == nil,
 	})
 	if err != nil {
 		return fmt.Errorf("could not %s the trial of the rules: %w", op, err)

@@ -57,7 +57,7 @@ func healthy(context.Context, string) error { return nil }
 func anyHolder(string) error { return nil }
 
 // claimed returns a rollout to threeNodes, of which a has earlier rules that persist, and m another program's table.
-func claimed(t *testing.T, faults map[string]error) (*Rollout, *cluster) {
+func claimed(t *testing.T, faults map[string]error) (*Rollout, *site) {
 	t.Helper()
 	r, nodes := newRollout(t, threeNodes, faults)
 	old := "old" + wire.Mark("earlier")
@@ -109,7 +109,7 @@ func TestApply(t *testing.T) {
 		},
 		"the undoing fails too": {
 			cutOff: "a", faults: map[string]error{"a revert": errBroken},
-			err: "node a: broken\nthe rules could not be undone on node a: broken\n" +
+			err: "node a: broken\nthe rules could not be wholly undone: node a: broken\n" +
 				"A node that had not confirmed them undoes them itself within 1m0s",
 			asked: "a: start revert; b:; m:", states: "worker/old armed; -/-; theirs/-",
 		},

@@ -1,22 +1,15 @@
 package cluster
 
 import (
-	"bytes"
-	"compress/gzip"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
-	"io"
-	"net/url"
 	"regexp"
 	"slices"
 	"strings"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
-)
 
-// maxChronyFile bounds what a compressed configuration file may expand to.
-const maxChronyFile = 4 << 20
+	"github.com/commatrix-tests/commatrix-tests/internal/ignition"
+)
 
 var allowDirective = regexp.MustCompile(`(?im)^[ \t]*allow(\s|$)`)
 
@@ -75,31 +68,17 @@ func (b *builder) noteMachineConfig(name string, serves bool) {
 	b.servesTime[name] = b.servesTime[name] || serves
 }
 
-// ignitionContent is a file's content in any version of Ignition.
-type ignitionContent struct{ Source, Compression string }
-
-func servesTime(ignition []byte) (serves bool, err error) {
-	var config struct {
-		Storage struct {
-			Files []struct {
-				Path     string
-				Contents ignitionContent
-				// Append was a boolean before Ignition 3.
-				Append json.RawMessage
-			}
-		}
-	}
-	if len(ignition) > 0 && json.Unmarshal(ignition, &config) != nil {
-		return false, errors.New("its Ignition config cannot be read")
+func servesTime(raw []byte) (serves bool, _ error) {
+	config, err := ignition.Parse(raw)
+	if err != nil {
+		return false, err
 	}
 	for _, file := range config.Storage.Files {
 		if file.Path != "/etc/chrony.conf" && !strings.HasPrefix(file.Path, "/etc/chrony.d/") {
 			continue
 		}
-		var appended []ignitionContent
-		_ = json.Unmarshal(file.Append, &appended)
-		for _, content := range append(appended, file.Contents) {
-			text, readable := content.decode()
+		for _, content := range file.Parts() {
+			text, readable := content.Decode()
 			if allowDirective.Match(text) {
 				return true, nil
 			}
@@ -109,29 +88,4 @@ func servesTime(ignition []byte) (serves bool, err error) {
 		}
 	}
 	return false, err
-}
-
-func (c ignitionContent) decode() (text []byte, readable bool) {
-	if c.Source == "" {
-		return nil, true
-	}
-	header, escaped, _ := strings.Cut(c.Source, ",")
-	data, err := url.PathUnescape(escaped)
-	if err != nil || !strings.HasPrefix(header, "data:") {
-		return nil, false
-	}
-	if text = []byte(data); strings.HasSuffix(header, ";base64") {
-		if text, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(data, "=\r\n ")); err != nil {
-			return nil, false
-		}
-	}
-	if c.Compression == "" {
-		return text, true
-	}
-	plain, err := gzip.NewReader(bytes.NewReader(text))
-	if err != nil {
-		return nil, false
-	}
-	text, err = io.ReadAll(io.LimitReader(plain, maxChronyFile))
-	return text, err == nil && len(text) < maxChronyFile
 }

@@ -9,7 +9,8 @@ import (
 )
 
 func e2eSpecs() []Spec {
-	return inPhase(E2E, workloadSpecs(current), []Spec{commandSpec(current), inForceSpec(current), dropsSpec(current)})
+	s := side(current)
+	return inPhase(E2E, workloadSpecs(s), []Spec{commandSpec(s), inForceSpec(s), operatorsSpec(s), dropsSpec(s)})
 }
 
 // workloadSpecs are the built-in e2e tests.

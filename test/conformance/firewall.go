@@ -12,6 +12,7 @@ func firewallSpecs() []Spec {
 	s := side(current)
 	return inPhase(Firewall, []Spec{
 		{Claim: "the rules are on every node, and read back as rendered", check: s.firewall((*gate.Firewall).Applied)},
+		rolledOutSpec(s),
 		{Claim: "every listed TCP port that was reachable before the rules still is", check: s.listed(false)},
 	}, canarySpecs(s), []Spec{
 		{Claim: "other programs' tables are still there", check: s.firewall((*gate.Firewall).OthersIntact)},
@@ -27,6 +28,7 @@ func firewallSpecs() []Spec {
 			Claim: "one node of each group comes back from a reboot with the rules in force",
 			needs: needs{reboot: true}, check: s.firewall((*gate.Firewall).SurvivesReboot),
 		},
+		operatorsSpec(s),
 	})
 }
 

@@ -78,7 +78,7 @@ func (sel Selection) Plan() Plan {
 		planned := Planned{Spec: spec, openShiftOnly: spec.needs.reboot && !sel.HasRebootCommand}
 		planned.Informing = spec.Informing && !sel.Exact
 		if spec.Phase == Upgrade && !sel.HasUpgrade {
-			planned.Skip = "no --upgrade-command was given"
+			planned.Skip = "none of --upgrade-to-version, --upgrade-to-image and --upgrade-command was given"
 		}
 		if spec.needs.sockets && sel.NoSockets {
 			planned.Skip = "--from was given without --sockets"
@@ -88,12 +88,26 @@ func (sel Selection) Plan() Plan {
 	return plan
 }
 
+// Cluster is what decides whether a spec applies.
+type Cluster struct {
+	Distribution cluster.Distribution
+	Nodes        int
+	// ByPool is set where the rules persist as MachineConfigs, and Operators where there are ClusterOperators.
+	ByPool, Operators bool
+}
+
+// ClusterOf describes the cluster of a run that has passed its preflight.
+func ClusterOf(run *gate.Run, nodes int) Cluster {
+	return Cluster{run.Profile.Distribution, nodes, run.ByPool, run.HasOperators()}
+}
+
 // On leaves out the specs that cannot apply to a cluster.
-func (p Plan) On(distribution cluster.Distribution, nodes int) Plan {
-	neverUpgraded := distribution == cluster.Kind || distribution == cluster.CRC
+func (p Plan) On(c Cluster) Plan {
+	neverUpgraded := c.Distribution == cluster.Kind || c.Distribution == cluster.CRC
 	return slices.DeleteFunc(slices.Clone(p), func(spec Planned) bool {
-		return spec.needs.manyNodes && nodes == 1 || spec.Skip != "" && spec.Phase == Upgrade && neverUpgraded ||
-			spec.openShiftOnly && distribution != cluster.OpenShift
+		return spec.needs.manyNodes && c.Nodes == 1 || spec.Skip != "" && spec.Phase == Upgrade && neverUpgraded ||
+			spec.openShiftOnly && c.Distribution != cluster.OpenShift ||
+			spec.needs.pools && !c.ByPool || spec.needs.operators && !c.Operators
 	})
 }
 

@@ -37,7 +37,7 @@ func TestNodesAreRebootedUnaskedOnlyOnOpenShift(t *testing.T) {
 			},
 		} {
 			c.sel.Phases = Phases
-			got := phasesOf(c.sel.Plan().On(distribution, 3), Spec.Reboots)
+			got := phasesOf(c.sel.Plan().On(Cluster{Distribution: distribution, Nodes: 3}), Spec.Reboots)
 			if want := map[bool]string{true: "firewall"}[c.want]; got != want {
 				t.Errorf("on %q %s, got %q, want %q", distribution, name, got, want)
 			}
@@ -87,7 +87,7 @@ func TestConditionalSpecs(t *testing.T) {
 				c.sel.Phases = Phases
 			}
 			nodes := map[bool]int{true: 1, false: 3}[c.singleNode]
-			if got := phasesOf(c.sel.Plan().On(c.on, nodes), claims); got != c.want {
+			if got := phasesOf(c.sel.Plan().On(Cluster{Distribution: c.on, Nodes: nodes}), claims); got != c.want {
 				t.Errorf("got %q, want %q", got, c.want)
 			}
 		})
@@ -108,6 +108,21 @@ func TestARunReachesNoFurtherThanItsSpecsNeed(t *testing.T) {
 	for name, c := range cases {
 		if got := c.sel.Plan().Reach(); got.Firewall != c.firewall || got.Workload != c.workload {
 			t.Errorf("%s: got %+v", name, got)
+		}
+	}
+}
+
+func TestOpenShiftsSpecsNeedItsOperators(t *testing.T) {
+	plan := Selection{Phases: Phases, HasUpgrade: true}.Plan()
+	for c, want := range map[Cluster][2]string{
+		{}:                              {"", ""},
+		{Operators: true}:               {"", "firewall e2e upgrade"},
+		{ByPool: true, Operators: true}: {"firewall upgrade", "firewall e2e upgrade"},
+	} {
+		for i, claim := range []string{"every pool", "no ClusterOperator"} {
+			if got := phasesOf(plan.On(c), func(s Spec) bool { return strings.HasPrefix(s.Claim, claim) }); got != want[i] {
+				t.Errorf("%+v has %q in %q, want %q", c, claim, got, want[i])
+			}
 		}
 	}
 }

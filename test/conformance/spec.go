@@ -42,7 +42,7 @@ type check func(context.Context, *gate.Run) (verdict.Verdict, error)
 type needs struct {
 	sockets, workload bool
 	// Without one of these the spec is no part of a run.
-	manyNodes, e2eCommand, restrictSources, guardNAT, reboot bool
+	manyNodes, e2eCommand, restrictSources, guardNAT, reboot, pools, operators bool
 }
 
 const (

@@ -15,6 +15,7 @@ func upgradeSpecs() []Spec {
 		[]Spec{
 			{Claim: "the cluster's version changes under the old release's rules", check: versionChanged},
 			{Claim: "every node is Ready", check: s.release(nodesReady)},
+			inPoolsSpec(s),
 			inForceSpec(s),
 			{Claim: "every listed host TCP port that was reachable before the rules still is", check: s.listed(true)},
 		},
@@ -24,6 +25,7 @@ func upgradeSpecs() []Spec {
 		[]Spec{
 			commandSpec(s),
 			{Claim: "every port that the old rules close is documented and lost no connection", check: s.release(admitted)},
+			operatorsSpec(s),
 			dropsSpec(s),
 		},
 	)

@@ -16,6 +16,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
 	"github.com/commatrix-tests/commatrix-tests/internal/debugpod"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
+	"github.com/commatrix-tests/commatrix-tests/internal/roster"
 )
 
 // upload takes the node's chmod, since the image need not have one, and reaches the file through the script's process.
@@ -40,6 +41,16 @@ func New(fleet *debugpod.Fleet, path string) *Agents {
 func (a *Agents) Supports(architecture string) error {
 	_, err := a.programFor(architecture)
 	return err
+}
+
+// SupportsAll is Supports for every node.
+func (a *Agents) SupportsAll(nodes roster.Roster) error {
+	for _, node := range nodes.Nodes {
+		if err := a.Supports(node.Architecture); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (a *Agents) programFor(architecture string) (found *program, err error) {

@@ -29,6 +29,12 @@ const (
 	// returns what is left.
 	Remove Op[string, Tenure] = "remove"
 
+	// Suspend deletes the table if a MachineConfig loaded it, and leaves what loads it at boot.
+	Suspend Op[Nothing, Nothing] = "suspend"
+	// HandBack follows the removal of the MachineConfigs of a holder whose name has the given prefix. If the node then has
+	// another's, its table takes the place of that holder's. If not, the unit stops without touching any table.
+	HandBack Op[string, Nothing] = "handback"
+
 	// Status returns whose rules the node has.
 	Status Op[Nothing, Tenure] = "status"
 	// List returns how nft lists the given rules, if any, and how it lists the live table.
@@ -38,6 +44,12 @@ const (
 
 	// Reboot has systemd reboot the node in a moment, unless it no longer has the given boot ID.
 	Reboot Op[string, Nothing] = "reboot"
+)
+
+// The file and the unit of a MachineConfig. The distribution has its own under both names, which flush every table.
+const (
+	PoolRules = "/etc/sysconfig/nftables.conf"
+	PoolUnit  = "nftables.service"
 )
 
 // HolderPrefix starts the name of an empty chain that marks the table as ours, and says whose. Being part of the
@@ -83,9 +95,16 @@ type Tenure struct {
 	Holder string `json:"holder"`
 	// BootRules is what the node will load at boot.
 	BootRules string `json:"bootRules"`
+	// PoolHolder is the holder of the table that PoolUnit will load at boot, or Unmarked, or "".
+	PoolHolder string `json:"poolHolder,omitempty"`
 	// Trying is the holder whose undo is armed, if any, and TriedBy the person behind it.
 	Trying  string `json:"trying"`
 	TriedBy string `json:"triedBy"`
+}
+
+// Persistent reports whether the table is back after a boot. Our own unit runs last.
+func (t Tenure) Persistent() bool {
+	return t.Holder != "" && t.Holder == cmp.Or(HolderOf(t.BootRules), t.PoolHolder)
 }
 
 // Busy returns an error if a rollout is under way. The armed undo is the lock, so it ends with the trial whatever
