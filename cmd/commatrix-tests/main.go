@@ -14,6 +14,8 @@ func main() {
 		Use:   "commatrix-tests",
 		Short: "Check a cluster's communication matrix, and prove that the cluster lives under it as a firewall",
 	}
-	root.AddCommand(newRunCommand(), newListCommand(), newCleanupCommand(), cli.VersionCommand())
-	os.Exit(cli.Main(root))
+	root.AddCommand(newRunCommand(), newCleanupCommand(), cli.VersionCommand())
+	var ext extension
+	ext.addTo(root)
+	os.Exit(ext.exitCode(root, cli.Main(root)))
 }

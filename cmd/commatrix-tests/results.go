@@ -71,19 +71,9 @@ func (r *results) save() error {
 	return r.publish(&r.summary)
 }
 
-// stopped gives the cause to the specs that it kept from running.
-func (r *results) stopped(cause error) {
-	r.summary.Error = cause.Error()
-	for i, result := range r.summary.Specs {
-		if result.Message == report.Unfinished && !result.Housekeeping {
-			r.summary.Specs[i].Message = "not run: " + cause.Error()
-		}
-	}
-}
-
 // couldNotRun leaves red reports with the cause, and returns it.
 func (r *results) couldNotRun(cause error) error {
-	r.stopped(cause)
+	r.summary.Stopped(cause)
 	if err := r.save(); err != nil && err.Error() != cause.Error() {
 		return errors.Join(cause, err)
 	}

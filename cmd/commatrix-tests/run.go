@@ -163,7 +163,7 @@ func (s *session) execute(ctx context.Context) (err error) {
 	}
 	conformance.Execute(ctx, s.run, s.plan, log, s.results.record)
 	if ctx.Err() != nil {
-		s.results.stopped(context.Cause(ctx))
+		s.results.summary.Stopped(context.Cause(ctx))
 	}
 	return nil
 }

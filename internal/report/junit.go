@@ -43,15 +43,15 @@ type junitMessage struct {
 	Text    string `xml:",chardata"`
 }
 
-// JUnit has one case for each spec, never one for each node: Sippy reads a name that both failed and passed as a flake.
-func (s *Summary) JUnit() ([]byte, error) {
+// junit has one case for each spec, never one for each node: Sippy reads a name that both failed and passed as a flake.
+func (s *Summary) junit() ([]byte, error) {
 	specs, failures := slices.Clone(s.Specs), s.Counts.Failed+s.Counts.Informing
 	if s.Red() && s.Counts.Failed == 0 {
 		specs, failures = append(specs, Result{Name: RunCase, State: Failed, Message: s.unexplained()}), failures+1
 	}
 	suite := junitSuite{
 		Name: suiteName, Tests: len(specs), Failures: failures, Skipped: s.Counts.Skipped,
-		Time: s.Seconds, Timestamp: s.Started.UTC().Format("2006-01-02T15:04:05"), Output: s.idleWaivers(),
+		Time: s.Seconds, Timestamp: s.Started.UTC().Format("2006-01-02T15:04:05"), Output: s.IdleWaivers(),
 	}
 	for _, r := range specs {
 		c := junitCase{Name: r.Name, Classname: suiteName, Time: r.Seconds, Output: r.Remarks()}

@@ -3,11 +3,12 @@ package report
 
 import (
 	"encoding/json"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	"github.com/commatrix-tests/commatrix-tests/internal/output"
+	"github.com/commatrix-tests/commatrix-tests/internal/atomicfile"
 	"github.com/commatrix-tests/commatrix-tests/internal/waiver"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
@@ -80,6 +81,16 @@ func (s *Summary) Record(result Result) {
 	}
 }
 
+// Stopped gives the cause to the specs that it kept from running.
+func (s *Summary) Stopped(cause error) {
+	s.Error = cause.Error()
+	for i, result := range s.Specs {
+		if result.Message == Unfinished && !result.Housekeeping {
+			s.Specs[i].Message = "not run: " + cause.Error()
+		}
+	}
+}
+
 // Judge brings the counts and the verdict up to date. A run in which no spec passed has failed.
 func (s *Summary) Judge() {
 	s.FormatVersion, s.Counts, s.Seconds = formatVersion, Counts{}, Seconds(time.Since(s.Started))
@@ -144,15 +155,21 @@ func (s *Summary) JSON() ([]byte, error) {
 
 // Save judges the run as it stands, and replaces its JUnit and its JSON summary in dir.
 func (s *Summary) Save(dir string) error {
+	return s.SaveAs(filepath.Join(dir, JUnitName), filepath.Join(dir, SummaryName))
+}
+
+// SaveAs is Save for two paths. Without the first it writes no JUnit.
+func (s *Summary) SaveAs(junitPath, summaryPath string) error {
 	s.Judge()
-	summary, err := s.JSON()
-	if err != nil {
+	write := func(path string, render func() ([]byte, error)) error {
+		content, err := render()
+		if err != nil || path == "" {
+			return err
+		}
+		return atomicfile.Write(path, content, 0o644)
+	}
+	if err := write(junitPath, s.junit); err != nil {
 		return err
 	}
-	junit, err := s.JUnit()
-	if err != nil {
-		return err
-	}
-	return output.Write(dir,
-		output.File{Name: JUnitName, Content: junit}, output.File{Name: SummaryName, Content: summary})
+	return write(summaryPath, s.JSON)
 }

@@ -88,14 +88,14 @@ func (s *Summary) waiverAccount() (text string) {
 			text += indent(waived.String()) + "\n"
 		}
 	}
-	if text += s.idleWaivers(); text != "" {
+	if text += s.IdleWaivers(); text != "" {
 		text += "\n"
 	}
 	return text
 }
 
-// idleWaivers has a line for each waiver that waived nothing.
-func (s *Summary) idleWaivers() (text string) {
+// IdleWaivers has a line for each waiver that waived nothing.
+func (s *Summary) IdleWaivers() (text string) {
 	for _, outcome := range s.Waivers {
 		if outcome.Stale() {
 			text += "warning: " + outcome.String() + "\n"
