@@ -32,8 +32,8 @@ const (
 )
 
 // Run runs a command with sh, and streams its output. When ctx ends, the command and all that it started get SIGTERM
-// if that is what came first, else SIGINT, and SIGKILL after the grace. The error of a command that failed holds the end
-// of its output.
+// if that is what came first, else SIGINT, and SIGKILL after the grace. The error of a command that failed holds the
+// end of its output.
 func Run(ctx context.Context, command string, env []string, output io.Writer, grace time.Duration) error {
 	return runner{grace: grace, pipeGrace: pipeGrace}.run(ctx, command, env, output)
 }

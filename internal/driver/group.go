@@ -30,7 +30,12 @@ func lives(group int) bool {
 		return false
 	}
 	// A process that forks and ends during one look is seen by the next.
-	return !onlyZombies(group) || !onlyZombies(group)
+	for range 2 {
+		if !onlyZombies(group) {
+			return true
+		}
+	}
+	return false
 }
 
 // onlyZombies is false where there is no /proc to tell.

@@ -41,7 +41,7 @@ func (c *cluster) printOpen(t *testing.T) string {
 		c.listen(t, "cp", "test-"+port, port)
 	}
 	return `for port in 8083 9000 9001; do
-		if commatrix-lab exec outer socat -u /dev/null TCP:10.200.0.10:$port,connect-timeout=2 2>/dev/null; then echo $port; fi
+		commatrix-lab exec outer socat -u /dev/null TCP:10.200.0.10:$port,connect-timeout=2 2>/dev/null && echo $port
 	done; `
 }
 
