@@ -14,7 +14,12 @@ func main() {
 		Use:   "commatrix-tests",
 		Short: "Check a cluster's communication matrix, and prove that the cluster lives under it as a firewall",
 	}
-	root.AddCommand(newRunCommand(), newCleanupCommand(), cli.VersionCommand())
+	suite := &cobra.Group{ID: "suite", Title: "Commands:"}
+	root.AddGroup(suite)
+	for _, cmd := range []*cobra.Command{newRunCommand(), newCleanupCommand(), cli.VersionCommand()} {
+		cmd.GroupID = suite.ID
+		root.AddCommand(cmd)
+	}
 	var ext extension
 	ext.addTo(root)
 	os.Exit(ext.exitCode(root, cli.Main(root)))

@@ -33,12 +33,23 @@ func ReadFile(path string, find SpecFinder) ([]Waiver, error) {
 			return r.waivers, nil
 		} else if err != nil {
 			return nil, fmt.Errorf(`%s: %s; indent with spaces, and quote a value that has ": " or starts with [ or *`,
-				path, strings.TrimPrefix(err.Error(), "yaml: "))
+				path, syntaxError(err))
 		}
 		if err := r.document(document.Content[0]); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, err)
 		}
 	}
+}
+
+// syntaxError adds the line where the YAML library leaves it out for being the first.
+func syntaxError(err error) string {
+	text := strings.TrimPrefix(err.Error(), "yaml: ")
+	for _, other := range []string{"line ", "unknown anchor", "control characters"} { // the last two have no line
+		if strings.HasPrefix(text, other) {
+			return text
+		}
+	}
+	return "line 1: " + text
 }
 
 type reader struct {

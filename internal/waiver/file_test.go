@@ -75,6 +75,7 @@ func TestErrorsNameFileLineAndCause(t *testing.T) {
 	for _, c := range []struct{ old, with, want string }{
 		{"formatVersion: 1", "formatVersion: 2\nnew: key", `line 1: formatVersion is "2"`},
 		{"formatVersion: 1\n", "", `line 1: the file lacks "formatVersion: 1"`},
+		{"formatVersion", "```yaml\nformatVersion", "line 1: found character"},
 		{"waivers:", "waiver:", `line 2: a waiver file has no key "waiver"`},
 		{valid, "- spec: holds", "line 1: a waiver file must be a mapping"},
 		{"- spec", "  spec", "line 3: waivers must be a list"},

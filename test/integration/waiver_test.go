@@ -134,6 +134,13 @@ func TestABadWaiverStopsTheRun(t *testing.T) {
 	offline(t, nil, "--from", smallDump, "--waivers", "absent.yaml").expectCouldNotRun(t, "--waivers", "absent.yaml")
 }
 
+func TestTheDocumentedWaiverIsValid(t *testing.T) {
+	_, example, _ := strings.Cut(read(t, "../../docs/waivers.md"), "```yaml\n")
+	example, _, _ = strings.Cut(example, "```")
+	r := offline(t, nil, "--from", smallDump, "--waivers", file(t, "waivers.yaml", example))
+	NewWithT(t).Expect(r.summary.Waivers).To(HaveLen(1))
+}
+
 func TestAWaiverFileIsNeverOverwritten(t *testing.T) {
 	const content = "formatVersion: 1\n"
 	for _, name := range []string{report.SummaryName, report.JUnitName, "ginkgo.log", "raw-ss-tcp"} {
