@@ -57,8 +57,9 @@ func silentCluster(t *testing.T) (env []string, asked <-chan struct{}) {
 		<-r.Context().Done()
 	}))
 	t.Cleanup(server.Close)
-	return []string{"KUBECONFIG=" + file(t, "kubeconfig", `{current-context: c, contexts: [{name: c, context: {cluster: c}}],
-		clusters: [{name: c, cluster: {server: "`+server.URL+`"}}]}`)}, first
+	kubeconfig := file(t, "kubeconfig", `{current-context: c, contexts: [{name: c, context: {cluster: c}}],
+		clusters: [{name: c, cluster: {server: "`+server.URL+`"}}]}`)
+	return []string{"KUBECONFIG=" + kubeconfig}, first
 }
 
 func TestJUnitHasTheSameCasesWhateverWasFound(t *testing.T) {
@@ -115,7 +116,7 @@ func TestBadUsageLeavesRedJUnitWhereADirectoryWasNamed(t *testing.T) {
 
 func TestARunAbortedBeforeTheClusterAnswersLeavesRedJUnit(t *testing.T) {
 	for cause, signals := range map[string][]os.Signal{
-		"not run: ": {syscall.SIGINT, syscall.SIGTERM}, report.Unfinished: {syscall.SIGKILL},
+		"not run:": {syscall.SIGINT, syscall.SIGTERM}, report.Unfinished: {syscall.SIGKILL},
 	} {
 		g := NewWithT(t)
 		env, asked := silentCluster(t)

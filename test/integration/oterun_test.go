@@ -118,7 +118,8 @@ func TestRunTestProcessesKeepTheirArtifactsApartAndWriteNoJUnit(t *testing.T) {
 func TestRunTestTakesWaiversFromTheEnvironment(t *testing.T) {
 	paths := waiverFile(t, waiverOf(listeners, "ports: tcp/7001", farOff)) + ":" +
 		waiverFile(t, waiverOf(listeners, "ports: tcp/7002", "2020-01-01"))
-	cmd := extension(t, []string{"COMMATRIX_WAIVER_FILES=" + paths}, append(runTest(listeners), strangers(t, "7001")...)...)
+	env := []string{"COMMATRIX_WAIVER_FILES=" + paths}
+	cmd := extension(t, env, append(runTest(listeners), strangers(t, "7001")...)...)
 	NewWithT(t).Expect(resultsOf(t, merged(t, cmd)(), listeners)[listeners]).To(And(ended("passed", "blocking", ""),
 		HaveField("Output", MatchRegexp(`(?s)WAIVED: .*tcp/7001.*`+waiverLink)),
 		HaveField("Output", ContainSubstring("expired after 2020-01-01"))))
