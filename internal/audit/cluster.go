@@ -1,0 +1,161 @@
+package audit
+
+import (
+	"cmp"
+	"net/netip"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
+	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// Cluster is a matrix, with what is known of the groups and addresses that it speaks of.
+type Cluster struct {
+	Matrix matrix.Matrix
+	// Standby holds the flows of empty pools. They are rendered, and not required.
+	Standby matrix.Matrix
+	Groups  []derive.Group
+	// Networks is the sources as a node sees them, pods and tunnels included.
+	Networks matrix.Networks
+	// Nodes holds the nodes' own addresses by group, which is all that a perimeter sees of them. It is nil for a
+	// matrix from a file.
+	Nodes map[string][]netip.Prefix
+	// Machine is the networks that hold the nodes and their load balancers, if they are known.
+	Machine []netip.Prefix
+	// Insiders is further names that count as the source "cluster", such as a load balancer's security group.
+	Insiders []string
+}
+
+// FromMatrix returns a cluster of which no address is known. A matrix that names no group holds for master and worker.
+func FromMatrix(m matrix.Matrix) Cluster {
+	names := m.Groups()
+	if len(names) == 0 {
+		names = []string{"master", "worker"}
+	}
+	c := Cluster{Matrix: m}
+	for _, name := range names {
+		c.Groups = append(c.Groups, derive.Group{Name: name, Roles: []string{name}})
+	}
+	return c
+}
+
+// FromResult returns the cluster of a derived matrix.
+func FromResult(snapshot *cluster.Snapshot, result *derive.Result) Cluster {
+	c := Cluster{
+		Matrix: result.Matrix, Standby: result.Standby, Groups: result.Groups, Networks: result.Networks,
+		Nodes: map[string][]netip.Prefix{},
+	}
+	var all []netip.Prefix
+	for i := range snapshot.Nodes {
+		node := &snapshot.Nodes[i]
+		group := result.GroupOf(node.Name)
+		for _, entry := range node.Status.Addresses {
+			if address, err := ParseNetwork(entry.Address); err == nil && entry.Type == corev1.NodeInternalIP {
+				c.Nodes[group], all = append(c.Nodes[group], address), append(all, address)
+			}
+		}
+	}
+	for _, network := range result.Networks.Cluster {
+		// A network of one address is a node whose subnet is not known, and would not hold the next node.
+		if !network.IsSingleIP() && slices.ContainsFunc(all, network.Overlaps) {
+			c.Machine = append(c.Machine, network)
+		}
+	}
+	return c
+}
+
+// Place is where rules are enforced, which decides what they see of a flow.
+type Place int
+
+const (
+	// Perimeter is a cloud's filter in front of each node. A row without sources is for the cluster, of which only the
+	// nodes are required. Local clients never cross it.
+	Perimeter Place = iota
+	// Edge is one firewall in front of the whole cluster. Only clients outside the cluster cross it, and it cannot
+	// tell the groups apart.
+	Edge
+	// Host is a node's input hook. A row without sources is for anyone. Translated flows never cross it.
+	Host
+	// Interface is Host before any translation, as an XDP program or a scanner sees the node.
+	Interface
+)
+
+func (p Place) onNode() bool { return p == Host || p == Interface }
+
+// Needs returns what the matrix asks of a place. On a node, rules may admit anyone unless restrict is set.
+func (c Cluster) Needs(place Place, restrict bool) Needs {
+	needs := Needs{Members: map[string][]netip.Prefix{}}
+	addresses := slices.Clone(c.Machine)
+	for _, group := range c.Groups {
+		needs.Subjects = append(needs.Subjects, group.Name)
+		addresses = append(addresses, c.Nodes[group.Name]...)
+	}
+	needs.IPv6 = slices.ContainsFunc(addresses, func(p netip.Prefix) bool { return p.Addr().Is6() })
+	if place == Perimeter {
+		needs.Within = c.Machine
+	}
+
+	for _, group := range needs.Subjects {
+		own := c.Matrix.For(group).Flows()
+		for i, row := range slices.Concat(own, c.Standby.For(group).Flows()) {
+			for _, need := range c.needsOf(row, place, restrict) {
+				need.Optional = need.Optional || i >= len(own) || c.empty(group)
+				if slices.Equal(need.Must.Networks, matrix.Everywhere()) { // anyone, in the families that are in use
+					need.Must.Networks = needs.everywhere()
+					if !place.onNode() {
+						need.Open.Networks = needs.everywhere()
+					}
+				}
+				needs.List = append(needs.List, need)
+				for _, name := range need.May.Union(need.Must).Names {
+					needs.Members[name] = nil
+				}
+			}
+		}
+	}
+	if place == Perimeter {
+		for _, name := range slices.Concat(needs.Subjects, c.Insiders) {
+			needs.Members[name] = c.Nodes[name]
+		}
+	}
+	if place == Edge {
+		needs.List = append(needs.List, tolerated(needs)...)
+	}
+	return needs
+}
+
+// needsOf keeps the sources of a row's optional reasons from being required.
+func (c Cluster) needsOf(row matrix.Flow, place Place, restrict bool) []Need {
+	whole := c.need(row, row.Sources(), place, restrict)
+	whole.Optional = row.Optional()
+	required := row
+	required.Reasons = slices.DeleteFunc(slices.Clone(row.Reasons), func(r matrix.Reason) bool { return r.Optional })
+	if cmp.Or(required.Sources(), row.Sources()) == row.Sources() {
+		return []Need{whole}
+	}
+	whole.Optional = true
+	return []Need{c.need(required, required.Sources(), place, restrict), whole}
+}
+
+// tolerated lets each group have open what any other has.
+func tolerated(needs Needs) (list []Need) {
+	for _, subject := range needs.Subjects {
+		for _, need := range needs.List {
+			if need.Row.Group != subject {
+				need.Row.Group = subject
+				list = append(list, Need{Row: need.Row, May: need.May, Optional: true})
+			}
+		}
+	}
+	return list
+}
+
+// empty reports whether a group is known to have no nodes.
+func (c Cluster) empty(name string) bool {
+	return c.Nodes != nil && !slices.ContainsFunc(c.Groups, func(g derive.Group) bool {
+		return g.Name == name && len(g.Nodes) > 0
+	})
+}

@@ -1,0 +1,190 @@
+package audit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// Compare returns how a policy differs in meaning from the needs, worst first:
+//
+//   - Missing, where a sender that a row requires is shut out. Rule is the Deny that does it, or else the row.
+//   - Excess, for each rule that admits a sender whom no row asks for. OpenToWorld tells the worst apart.
+//   - Unknown, where either depends on a rule in doubt or on addresses that are not known.
+//
+// Optional rows that are shut out give warnings. ICMP is in no matrix, and is never excess.
+func Compare(needs Needs, policy Policy) verdict.Verdict {
+	c := newComparison(needs, policy)
+	var found differences
+	for at := range c.cells() {
+		for _, n := range at.needs {
+			c.findMissing(at, n, &found)
+		}
+		c.findExcess(at, &found)
+	}
+	v := found.verdict()
+	for _, subject := range needs.Subjects {
+		if why := policy.Unseen[subject]; why != "" {
+			v.Failf(matrix.Unknown, matrix.Flow{Group: subject}, "the rules of %s are not known: %s", subject, why)
+		}
+	}
+	Sort(v.Findings)
+	return v
+}
+
+// byRule gathers senders under the rule that decided on them, in the order in which the rules came up.
+type byRule struct {
+	rules   []*rule
+	senders map[*rule][]int
+}
+
+func (b *byRule) add(r *rule, senders ...int) {
+	if b.senders == nil {
+		b.senders = map[*rule][]int{}
+	}
+	if b.senders[r] == nil {
+		b.rules = append(b.rules, r)
+	}
+	b.senders[r] = append(b.senders[r], senders...)
+}
+
+func (c *comparison) findMissing(at cell, n *need, found *differences) {
+	var shut, unsure byRule
+	for i := range c.senders {
+		required := c.requires(at, n, i)
+		if required == no {
+			continue
+		}
+		switch d := decide(at.rules, i); {
+		case d.open == no && required == yes:
+			shut.add(d.by, i)
+		case d.open != yes:
+			unsure.add(cmp.Or(d.by, c.singlesOut(at, i)), i)
+		}
+	}
+	for _, r := range shut.rules {
+		d := difference{kind: matrix.Missing, source: c.touched(n.Must, shut.senders[r]).String(), optional: n.Optional}
+		d.rule, d.why = rowOf(n.Row), "no rule allows it"
+		if r != nil {
+			d.rule, d.why = r.Name, fmt.Sprintf("%s denies it", r.Name)
+		} else if slices.ContainsFunc(at.rules, func(r *rule) bool { return r.Action == Allow }) {
+			d.why = "no rule allows it from all of these"
+		}
+		d.why += "; that breaks " + verdict.Describe(n.Row)
+		found.add(at, d)
+	}
+	for _, r := range unsure.rules {
+		found.add(at, difference{
+			kind: matrix.Unknown, source: c.touched(n.Must, unsure.senders[r]).String(), rule: r.Name,
+			optional: n.Optional, why: fmt.Sprintf("%s needs it, and %s", verdict.Describe(n.Row), doubtAbout(r)),
+		})
+	}
+}
+
+// requires says whether a need is to be judged on a sender.
+func (c *comparison) requires(at cell, n *need, sender int) answer {
+	if n.must[sender] == no || c.incidental(n.Must, sender) && c.singlesOut(at, sender) == nil {
+		return no
+	}
+	return n.must[sender]
+}
+
+// singlesOut returns a rule that turns a sender away by its name, or nil.
+func (c *comparison) singlesOut(at cell, sender int) *rule {
+	for _, r := range at.rules {
+		if r.Action != Allow && slices.Contains(r.From.Names, c.senders[sender].name) {
+			return r
+		}
+	}
+	return nil
+}
+
+// incidental reports whether a sender without addresses can be among some peers only through their networks, which
+// are judged in their own right.
+func (c *comparison) incidental(p Peers, sender int) bool {
+	s := c.senders[sender]
+	return s.somewhere != nil && !slices.Contains(p.Names, s.name)
+}
+
+// excess returns, by the rule that admits them, the senders that are let in without need, and those that may be.
+func (c *comparison) excess(at cell) (sure, unsure byRule) {
+	if at.Protocol == ICMP || at.Protocol == ICMPv6 {
+		return sure, unsure
+	}
+	var perhapsNeeded byRule
+	for i := range c.senders {
+		tolerated := no
+		for _, n := range at.needs {
+			tolerated = max(tolerated, n.may[i])
+		}
+		if tolerated == yes {
+			continue
+		}
+		switch d := decide(at.rules, i); d.open {
+		case yes:
+			for _, r := range admitters(at.rules, i) {
+				switch _, member := c.needs.Members[c.senders[i].name]; {
+				case !member && c.incidental(r.From, i):
+				case tolerated == no:
+					sure.add(r, i)
+				default:
+					perhapsNeeded.add(r, i)
+				}
+			}
+		case maybe:
+			names := func(r *rule) bool { return r.Action == Allow && !c.incidental(r.From, i) }
+			if slices.ContainsFunc(at.rules, names) {
+				unsure.add(d.by, i)
+			}
+		}
+	}
+	for _, r := range perhapsNeeded.rules {
+		// Wherever the cluster is, it is not the whole world.
+		if senders := perhapsNeeded.senders[r]; worldwide(c.addressesOf(senders)) {
+			sure.add(r, senders...)
+		} else if sure.senders[r] == nil {
+			unsure.add(r, senders...)
+		}
+	}
+	return sure, unsure
+}
+
+func (c *comparison) findExcess(at cell, found *differences) {
+	sure, unsure := c.excess(at)
+	if len(sure.rules)+len(unsure.rules) == 0 {
+		return
+	}
+	needed := "no row needs it"
+	if len(at.needs) > 0 {
+		needed = neededFrom(at.needs)
+	}
+	for _, r := range sure.rules {
+		from := c.touched(r.From, sure.senders[r])
+		if exact := c.addressesOf(sure.senders[r]); worldwide(from.Networks) && !worldwide(exact) {
+			from.Networks = Intersect(from.Networks, exact)
+		}
+		if from.Empty() { // names without addresses, inside networks that are otherwise needed
+			from = c.touched(r.From, sure.senders[r])
+		}
+		found.add(at, difference{
+			kind: matrix.Excess, source: from.String(), rule: r.Name, unneeded: len(at.needs) == 0,
+			why: fmt.Sprintf("%s allows it, and %s", r.Name, needed),
+		})
+	}
+	for _, r := range unsure.rules {
+		found.add(at, difference{
+			kind: matrix.Unknown, source: c.touched(r.From, unsure.senders[r]).String(), rule: r.Name,
+			why: fmt.Sprintf("%s, and %s", needed, doubtAbout(r)),
+		})
+	}
+}
+
+func doubtAbout(r *rule) string {
+	if r.Doubt != "" {
+		return fmt.Sprintf("%s cannot be followed: %s", r.Name, r.Doubt)
+	}
+	return fmt.Sprintf("whom %s matches depends on addresses that are not known", r.Name)
+}

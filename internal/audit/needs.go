@@ -1,0 +1,93 @@
+package audit
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// Needs is what an enforcement point must let through, and what it may. Cluster.Needs makes those of nodes.
+type Needs struct {
+	// Subjects is the node groups, or the workloads, that are judged.
+	Subjects []string
+	List     []Need
+	// Members holds the addresses of every name that belongs to the cluster, or none where they are not known.
+	Members map[string][]netip.Prefix
+	// Within holds the members whose addresses are not known. If it is empty, they are anywhere in IPv4.
+	Within []netip.Prefix
+	// IPv6 is set if a member has an address of that family.
+	IPv6 bool
+}
+
+// Need is one row for one subject, which is the row's Group. Must lies within Open, and Open within May.
+type Need struct {
+	Row matrix.Flow
+	// Must is who is missing, if shut out.
+	Must Peers
+	// Open is whom a renderer or a plan admits.
+	Open Peers
+	// May is who is not excess, if let in.
+	May Peers
+	// Optional makes a warning of what would be a finding about Must. No plan opens it, and none closes it.
+	Optional bool
+}
+
+// Traffic returns the row's protocol and ports.
+func (n Need) Traffic() Traffic { return Traffic{n.Row.Protocol, n.Row.Ports} }
+
+// Opening is traffic that a renderer or a plan is to allow.
+type Opening struct {
+	Subject string
+	Traffic
+	From Peers
+	// Rows is the rows that ask for it. ICMP that a plan keeps open has none.
+	Rows []matrix.Flow
+}
+
+// String returns "tcp/22 on master from worker".
+func (o Opening) String() string {
+	return fmt.Sprintf("%s on %s from %s", o.Traffic, o.Subject, o.From)
+}
+
+// Openings returns what a renderer allows, optional rows included, by subject, protocol and port. No two overlap, and
+// neighbours with the same senders are one.
+func (n Needs) Openings() []Opening {
+	c := newComparison(n, Policy{})
+	return c.openings(func(at cell) (from Peers) {
+		for _, need := range at.needs {
+			from = from.Union(need.Open)
+		}
+		return from
+	})
+}
+
+// Reduce drops the names whose members are sure to lie in p's networks.
+func (n Needs) Reduce(p Peers) Peers {
+	p = p.Union(Peers{})
+	p.Names = slices.DeleteFunc(p.Names, func(name string) bool {
+		return len(Subtract(n.whereabouts(name), p.Networks)) == 0
+	})
+	return p
+}
+
+// whereabouts returns networks that hold all of a name's members.
+func (n Needs) whereabouts(name string) []netip.Prefix {
+	addresses, member := n.Members[name]
+	switch {
+	case len(addresses) > 0:
+		return addresses
+	case member && len(n.Within) > 0:
+		return n.Within
+	}
+	return n.everywhere()
+}
+
+// everywhere is every address of the families that are in use.
+func (n Needs) everywhere() []netip.Prefix {
+	if n.IPv6 {
+		return matrix.Everywhere()
+	}
+	return matrix.Everywhere()[:1]
+}

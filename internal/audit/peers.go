@@ -1,0 +1,112 @@
+package audit
+
+import (
+	"fmt"
+	"math"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"go4.org/netipx"
+
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// Peers is senders, by address or by name. A name is a node group, a workload, or whatever else a target can refer to,
+// such as somebody else's security group.
+type Peers struct {
+	Networks []netip.Prefix
+	Names    []string
+}
+
+// Anyone is every sender.
+func Anyone() Peers { return Peers{Networks: matrix.Everywhere()} }
+
+// ParseNetwork reads a network or an address, and clears its host bits.
+func ParseNetwork(text string) (netip.Prefix, error) {
+	sources, _ := matrix.ParseSources(text) // what it refuses is empty, and refused below
+	network, err := netip.ParsePrefix(sources.String())
+	if err != nil {
+		return network, fmt.Errorf("%q is not a network such as 10.0.0.0/16", text)
+	}
+	return network, nil
+}
+
+// Empty reports whether p is nobody.
+func (p Peers) Empty() bool { return len(p.Networks)+len(p.Names) == 0 }
+
+// Union returns the senders of both, sorted and in the fewest networks.
+func (p Peers) Union(other Peers) Peers {
+	names := slices.Concat(p.Names, other.Names)
+	slices.Sort(names)
+	return Peers{setOf(slices.Concat(p.Networks, other.Networks)).Prefixes(), slices.Compact(names)}
+}
+
+// String lists the names and then the networks, with commas between.
+func (p Peers) String() string {
+	list := slices.Clone(p.Names)
+	for _, network := range p.Networks {
+		list = append(list, network.String())
+	}
+	return strings.Join(list, ",")
+}
+
+// Intersect returns the addresses that are in both lists, in the fewest networks.
+func Intersect(a, b []netip.Prefix) []netip.Prefix {
+	return Subtract(a, Subtract(a, b))
+}
+
+// Subtract returns the addresses of a that b lacks, in the fewest networks.
+func Subtract(a, b []netip.Prefix) []netip.Prefix {
+	var builder netipx.IPSetBuilder
+	builder.AddSet(setOf(a))
+	builder.RemoveSet(setOf(b))
+	set, _ := builder.IPSet() // sets hold nothing invalid
+	return set.Prefixes()
+}
+
+func setOf(networks []netip.Prefix) *netipx.IPSet {
+	var builder netipx.IPSetBuilder
+	for _, network := range networks {
+		builder.AddPrefix(network)
+	}
+	set, _ := builder.IPSet() // an invalid network holds nobody
+	return set
+}
+
+// notPublic is the networks from which nobody on the Internet can connect.
+var notPublic = func() (networks []netip.Prefix) {
+	for text := range strings.FieldsSeq("0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 " +
+		"172.16.0.0/12 192.168.0.0/16 224.0.0.0/3 ::/3 4000::/2 8000::/1") {
+		networks = append(networks, netip.MustParsePrefix(text))
+	}
+	return networks
+}()
+
+// worldwide reports whether networks hold more of the Internet than one party has: a /8 of IPv4, or a /16 of IPv6.
+// Going by size, it is not fooled by 0.0.0.0/1 or by a hole.
+func worldwide(networks []netip.Prefix) bool {
+	var share float64
+	for _, network := range Subtract(networks, notPublic) {
+		bits := 16
+		if network.Addr().Is4() {
+			bits = 8
+		}
+		share += math.Ldexp(1, bits-network.Bits())
+	}
+	return share >= 1
+}
+
+// OpenToWorld reports whether a finding is excess that the Internet at large can reach.
+func OpenToWorld(finding matrix.Finding) bool {
+	var networks []netip.Prefix
+	for source := range strings.SplitSeq(finding.Source, ",") {
+		if network, err := netip.ParsePrefix(source); err == nil {
+			networks = append(networks, network)
+		}
+	}
+	return finding.Kind == matrix.Excess && worldwide(networks)
+}
+
+// Fails reports whether a finding fails the gate. All do, but for excess that is not open to the world.
+func Fails(finding matrix.Finding) bool { return finding.Kind != matrix.Excess || OpenToWorld(finding) }

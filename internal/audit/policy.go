@@ -1,0 +1,113 @@
+// Package audit holds the rules of any enforcement point against what a matrix needs there. A target reads its own
+// format into a Policy; Compare says how that differs from the Needs, and Sync and Reset what would mend it.
+package audit
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// Policy is the rules of one enforcement point, for new inbound connections. A packet that no rule allows is dropped,
+// so a target that lets it pass ends with a rule that allows everything.
+type Policy struct {
+	Rules []Rule
+	// Unseen says, by subject, why its rules are not known. Such a subject gives one Unknown finding, and is judged
+	// neither as a receiver nor as a sender.
+	Unseen map[string]string
+}
+
+// Action is what a rule does with the packets that it matches.
+type Action int
+
+// The actions, in the order in which they win at equal priority.
+const (
+	Deny Action = iota
+	// Pass leaves the packet to the next tier.
+	Pass
+	Allow
+)
+
+// Rule is one rule of a target. The first that matches decides: by Tier, then Priority, then Action.
+type Rule struct {
+	// Name is how findings cite the rule, so that a user can find it.
+	Name string
+	// Subjects is the node groups, or the workloads, that it guards.
+	Subjects       []string
+	Tier, Priority int
+	Action         Action
+	Traffic        []Traffic
+	// From is whom it matches. The zero value is nobody.
+	From Peers
+	// Doubt says what could not be followed, as in "its prefix list is not in the file". Such a rule may or may not
+	// match within its Traffic and From. One whose action is in doubt is given twice, as Allow and as Deny.
+	Doubt string
+	// Foreign marks a rule that is judged, and that no plan may remove.
+	Foreign bool
+}
+
+// The protocols that a rule can name, beside those of a flow. Any other is its number in decimal.
+const (
+	AnyProtocol matrix.Protocol = "ALL"
+	ICMP        matrix.Protocol = "ICMP"
+	ICMPv6      matrix.Protocol = "ICMPV6"
+	// OtherProtocols is, in a finding, every protocol that no other finding about the rule could name.
+	OtherProtocols matrix.Protocol = "OTHER"
+)
+
+// AllPorts is every port that a connection can have.
+var AllPorts = matrix.PortRange{Min: 1, Max: 65535}
+
+// Traffic is a protocol with its ports. The ports of AnyProtocol, and of a protocol that has none, are ignored.
+type Traffic struct {
+	Protocol matrix.Protocol
+	Ports    matrix.PortRange
+}
+
+// Everything is all traffic.
+func Everything() []Traffic { return []Traffic{{Protocol: AnyProtocol}} }
+
+// String returns "tcp/22", "esp" or "all".
+func (t Traffic) String() string { return matrix.Flow{Protocol: t.Protocol, Ports: t.Ports}.String() }
+
+func (t Traffic) contains(other Traffic) bool {
+	return t.Protocol == AnyProtocol ||
+		t.Protocol == other.Protocol && (!t.Protocol.HasPorts() || t.Ports.Contains(other.Ports))
+}
+
+var otherNumbers = map[matrix.Protocol]uint8{
+	ICMP: 1, "RSVP": 46, "GRE": 47, "AH": 51, ICMPv6: 58, "IPV6-ICMP": 58, "L2TP": 115,
+}
+
+// ParseProtocol reads a protocol's name in any letter case, or its number. The words for all protocols differ in
+// meaning between targets, and are left to them.
+func ParseProtocol(text string) (matrix.Protocol, error) {
+	if protocol, err := matrix.ParseProtocol(text); err == nil {
+		return protocol, nil
+	}
+	name := strings.ToUpper(strings.TrimSpace(text))
+	number, named := otherNumbers[matrix.Protocol(name)]
+	if !named {
+		parsed, err := strconv.ParseUint(name, 10, 8)
+		if err != nil {
+			return "", fmt.Errorf("protocol %q is neither a known name nor a number from 0 to 255", text)
+		}
+		number = uint8(parsed)
+	}
+	known := append(matrix.Protocols(), ICMP, ICMPv6)
+	if i := slices.IndexFunc(known, func(p matrix.Protocol) bool { return ProtocolNumber(p) == number }); i >= 0 {
+		return known[i], nil
+	}
+	return matrix.Protocol(strconv.Itoa(int(number))), nil
+}
+
+// ProtocolNumber returns the number in the IP header of a protocol that ParseProtocol returns.
+func ProtocolNumber(protocol matrix.Protocol) uint8 {
+	if number, err := strconv.ParseUint(string(protocol), 10, 8); err == nil {
+		return uint8(number)
+	}
+	return max(protocol.Number(), otherNumbers[protocol])
+}

@@ -1,0 +1,89 @@
+// Package target is what the commands know of an enforcement point, and what all targets share: reading the files that
+// vendors' programs print, and writing plans. Each target is a package below it.
+package target
+
+import (
+	"net/netip"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/output"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// Target is one kind of enforcement point. It works on files alone, and never calls the vendor.
+type Target interface {
+	// Name is its name on the command line.
+	Name() string
+	// Render writes the rules for a matrix. An error means that the options do not allow any.
+	Render(c audit.Cluster, opts Options) (Rendering, error)
+	// Read takes the files that the vendor's program prints. It needs no cluster, so that a bad file is refused first.
+	Read(inputs []Input, opts Options) (Rules, error)
+}
+
+// Rules is what a target has read. It may also be a Planner or a Checklist.
+type Rules interface {
+	// Audit returns the findings, the target's own kinds among them, in the order of audit.Sort.
+	Audit(c audit.Cluster) (verdict.Verdict, error)
+}
+
+// Planner is Rules that commands can mend.
+type Planner interface {
+	Plan(c audit.Cluster, mode Mode) (Plan, error)
+}
+
+// Checklist is Rules that may be held against expectations of their own.
+type Checklist interface {
+	// NeedsMatrix is false if Audit and Plan are content with the zero Cluster.
+	NeedsMatrix() bool
+}
+
+// NeedsMatrix reports whether an audit of the rules needs a cluster or a matrix.
+func NeedsMatrix(rules Rules) bool {
+	checklist, is := rules.(Checklist)
+	return !is || checklist.NeedsMatrix()
+}
+
+// Rendering is a target's files. Its findings are what the target cannot express, just as an audit of the files would
+// give them, and any of the kind Quota.
+type Rendering struct {
+	Files []output.File
+	verdict.Verdict
+}
+
+// Quota is the kind of a finding about rules that are more than the vendor takes.
+const Quota matrix.FindingKind = "quota"
+
+// Options is what a user can say about a target. Each takes what applies to it, and the zero value is ready to use.
+type Options struct {
+	// InfraID (--infra-id) starts the names of the installer's groups and tags. Without it, the files must hold one
+	// cluster's.
+	InfraID string
+	// ClusterID (--cluster-id) names a managed cluster.
+	ClusterID string
+	// Network (--network) is the VPC or the network of the cluster.
+	Network string
+	// Groups (--target-group GROUP=NAME,...) says, by node group, what the target calls its nodes: their security
+	// groups, tags or addresses.
+	Groups map[string][]string
+	// MachineNetworks (--machine-network) replaces the networks that are taken to hold the nodes and load balancers.
+	MachineNetworks []netip.Prefix
+	// RestrictSources (--restrict-sources) holds a node's own firewall to the sources of each row.
+	RestrictSources bool
+	// RuleQuota (--rule-quota) replaces the vendor's default limit of rules.
+	RuleQuota int
+	// Interfaces (--interface) is the nodes' interfaces that are filtered.
+	Interfaces []string
+	// SSHFrom (--ssh-from) is who may reach a firewall machine's own SSH.
+	SSHFrom []netip.Prefix
+	// Existing (--existing) is objects of which a renderer keeps what is not its to decide, such as egress rules.
+	Existing []Input
+}
+
+// Needs returns what a cluster needs at a place, under these options.
+func (o Options) Needs(c audit.Cluster, place audit.Place) audit.Needs {
+	if len(o.MachineNetworks) > 0 {
+		c.Machine = o.MachineNetworks
+	}
+	return c.Needs(place, o.RestrictSources)
+}

@@ -1,0 +1,137 @@
+// Package targettest holds the checks that every target must pass, and what it takes to run them.
+package targettest
+
+import (
+	"cmp"
+	"flag"
+	"fmt"
+	"log"
+	"net/netip"
+	"os"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// Main is a TestMain that gives property tests the same cases on every run. RAPID_SEED or -rapid.seed picks others.
+func Main(m *testing.M) {
+	if err := flag.Set("rapid.seed", cmp.Or(os.Getenv("RAPID_SEED"), "1")); err != nil {
+		log.Fatal(err)
+	}
+	m.Run()
+}
+
+// Hostile is text that tries to get out of a comment, a quoted word, a JSON string or an XML element.
+const Hostile = "a'b\"c $(exit 7) `exit 8`; <x>&\\\n# é\x1b[2J"
+
+// Networks parses a list of networks, with spaces between.
+func Networks(text string) (networks []netip.Prefix) {
+	for field := range strings.FieldsSeq(text) {
+		networks = append(networks, netip.MustParsePrefix(field))
+	}
+	return networks
+}
+
+// Matrix parses rows such as "master tcp/2379-2380 master", which are a group or "*", a flow, and then any of sources,
+// "optional" and "nat".
+func Matrix(rows ...string) matrix.Matrix {
+	var flows []matrix.Flow
+	for _, row := range rows {
+		fields := strings.Fields(row)
+		flow, err := matrix.ParseFlow(fields[1])
+		reason := matrix.Reason{Owner: matrix.Owner{Service: "server-of-" + flow.Ports.String()}}
+		for _, field := range fields[2:] {
+			switch {
+			case field == "optional":
+				reason.Optional = true
+			case field == "nat":
+				reason.Path = matrix.PathNAT
+			case err == nil:
+				reason.Sources, err = matrix.ParseSources(field)
+			}
+		}
+		if err != nil {
+			panic(err)
+		}
+		flow.Group, flow.Reasons = strings.TrimPrefix(fields[0], "*"), []matrix.Reason{reason}
+		flows = append(flows, flow)
+	}
+	return matrix.New(flows...)
+}
+
+// Located returns a synthetic cluster whose addresses are known. The machine network is 10.0.0.0/16 and that of pods
+// 10.128.0.0/14. The nth group, from 1, has the nodes 10.0.n.10 and 10.0.n.11, and the pods 10.128.n.0/24. With ipv6
+// there are also fd00::/56 and the node fd00::n.
+func Located(m matrix.Matrix, ipv6 bool) audit.Cluster {
+	c := audit.FromMatrix(m)
+	c.Machine, c.Nodes = Networks("10.0.0.0/16"), map[string][]netip.Prefix{}
+	if ipv6 {
+		c.Machine = append(c.Machine, Networks("fd00::/56")...)
+	}
+	c.Networks = matrix.Networks{
+		Cluster: append(Networks("10.128.0.0/14"), c.Machine...),
+		Groups:  map[string][]netip.Prefix{}, Local: map[string][]netip.Prefix{},
+	}
+	for i, group := range c.Groups {
+		name := group.Name
+		c.Groups[i] = derive.Group{Name: name, Roles: group.Roles, Nodes: []string{name + "-0", name + "-1"}}
+		c.Nodes[name] = Networks(fmt.Sprintf("10.0.%d.10/32 10.0.%[1]d.11/32", i+1))
+		if ipv6 {
+			c.Nodes[name] = append(c.Nodes[name], Networks(fmt.Sprintf("fd00::%d/128", i+1))...)
+		}
+		c.Networks.Local[name] = Networks(fmt.Sprintf("10.128.%d.0/24", i+1))
+		c.Networks.Groups[name] = append(Networks(fmt.Sprintf("10.128.%d.0/24", i+1)), c.Nodes[name]...)
+	}
+	return c
+}
+
+// Matrices generates matrices of the groups master, worker and sometimes infra, with every protocol and kind of source,
+// ranges that overlap and touch, and hostile names.
+func Matrices() *rapid.Generator[matrix.Matrix] {
+	port := rapid.OneOf(rapid.Uint16Range(9000, 9012), rapid.SampledFrom([]uint16{1, 22, 443, 6443, 30000, 65535}))
+	protocol := rapid.OneOf(
+		rapid.Just(matrix.TCP), rapid.SampledFrom([]matrix.Protocol{matrix.TCP, matrix.UDP}),
+		rapid.SampledFrom(matrix.Protocols()),
+	)
+	source := rapid.SampledFrom([]string{
+		"cluster", "master", "worker", "local", "any", "192.0.2.0/24", "192.0.2.128/25", "10.0.0.0/8", "2001:db8::/32",
+	})
+	flow := rapid.Custom(func(t *rapid.T) matrix.Flow {
+		flow := matrix.Flow{
+			Group:    rapid.SampledFrom([]string{"master", "worker", "infra", matrix.EveryGroup}).Draw(t, "group"),
+			Protocol: protocol.Draw(t, "protocol"),
+		}
+		if flow.Protocol.HasPorts() {
+			flow.Ports = matrix.Port(port.Draw(t, "port"))
+			if rapid.Bool().Draw(t, "range") {
+				flow.Ports.Max += min(rapid.Uint16Range(1, 6).Draw(t, "more"), 65535-flow.Ports.Max)
+			}
+		}
+		sources, _ := matrix.ParseSources(strings.Join(rapid.SliceOfN(source, 0, 2).Draw(t, "sources"), ","))
+		flow.Reasons = []matrix.Reason{{
+			Owner:   matrix.Owner{Service: rapid.SampledFrom([]string{"etcd", "", Hostile}).Draw(t, "service")},
+			Sources: sources, Optional: rapid.IntRange(0, 4).Draw(t, "optional") == 4,
+			Path: rapid.SampledFrom([]matrix.Path{matrix.PathHost, "", matrix.PathNAT}).Draw(t, "path"),
+		}}
+		return flow
+	})
+	return rapid.Map(rapid.SliceOfN(flow, 0, 10), func(flows []matrix.Flow) matrix.Matrix {
+		return matrix.New(flows...).Union(Matrix("master tcp/10250 cluster", "worker tcp/10250 cluster"))
+	})
+}
+
+// Clusters generates clusters of Matrices, with and without known addresses.
+func Clusters() *rapid.Generator[audit.Cluster] {
+	return rapid.Custom(func(t *rapid.T) audit.Cluster {
+		m := Matrices().Draw(t, "matrix")
+		if rapid.Bool().Draw(t, "located") {
+			return Located(m, rapid.Bool().Draw(t, "ipv6"))
+		}
+		return audit.FromMatrix(m)
+	})
+}

@@ -1,0 +1,73 @@
+package targettest
+
+import (
+	"fmt"
+	"os/exec"
+	"slices"
+	"strings"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// Model is a stand-in for a vendor, written apart from the target's own code.
+type Model interface {
+	// Run carries out one command, and refuses what the vendor would.
+	Run(args []string) error
+	// Dump returns what the vendor's program would print now.
+	Dump() []target.Input
+}
+
+// ApplyPlan plans for a model and runs the script on it. It requires that no command shuts out anything that is needed,
+// that Sync removes nothing, and that the plan foretold the findings that are left, which it returns.
+func (c Case) ApplyPlan(t T, model Model, mode target.Mode) []matrix.Finding {
+	t.Helper()
+	plan := c.Plan(t, model.Dump(), mode)
+	if mode == target.Sync && len(plan.Remove) > 0 {
+		t.Fatalf("sync removes: %s", plan.Script())
+	}
+	for i, args := range Commands(t, plan) {
+		if err := model.Run(args); err != nil {
+			t.Fatalf("%q: %v, in:\n%s", args, err, plan.Script())
+		}
+		if i+1 < len(plan.Add) {
+			continue
+		}
+		// From the last addition on, nothing may be missing that the end result has.
+		for _, f := range c.Audit(t, model.Dump()).Findings {
+			if f.Kind == matrix.Missing && !slices.Contains(Summary(plan.Left.Findings), Summary([]matrix.Finding{f})[0]) {
+				t.Fatalf("after %q, %s, in:\n%s", args, f.Message, plan.Script())
+			}
+		}
+	}
+	left := c.Audit(t, model.Dump()).Findings
+	foretold, found := Summary(butQuota(plan.Left.Findings)), Summary(left)
+	if diff := cmp.Diff(slices.Sorted(slices.Values(foretold)), slices.Sorted(slices.Values(found))); diff != "" {
+		t.Fatalf("findings after the plan (-foretold +found):\n%s\n%s", diff, plan.Script())
+	}
+	return left
+}
+
+// Commands returns the words that a real shell finds in a plan's script. Each program is replaced by a function that
+// prints them, and the shell has no PATH, so nothing is run.
+func Commands(t T, plan target.Plan) (commands [][]string) {
+	t.Helper()
+	script := "PATH=/nonexistent\n"
+	for _, command := range slices.Concat(plan.Add, plan.Remove) {
+		script += fmt.Sprintf("%s() { printf '%%s\\0' %[1]s \"$@\" '<end>'; }\n", command.Args[0])
+	}
+	shell := exec.CommandContext(t.Context(), "sh")
+	shell.Stdin = strings.NewReader(script + plan.Script())
+	out, err := shell.CombinedOutput()
+	if err != nil {
+		t.Fatalf("sh: %v: %s, in:\n%s", err, out, plan.Script())
+	}
+	for command := range strings.SplitSeq(string(out), "\x00<end>\x00") {
+		if command != "" {
+			commands = append(commands, strings.Split(command, "\x00"))
+		}
+	}
+	return commands
+}
