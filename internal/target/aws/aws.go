@@ -1,0 +1,141 @@
+// Package aws renders and audits the inbound rules of EC2 security groups.
+package aws
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// Target is the target "aws".
+type Target struct{}
+
+// Name implements target.Target.
+func (Target) Name() string { return "aws" }
+
+// group is a security group.
+type group struct {
+	id, name, vpc string
+	tags          map[string]string
+	maxRules      int
+	entries       []entry
+}
+
+// title prefers the Name tag, since Terraform made up the names themselves.
+func (g *group) title() string { return cmp.Or(g.tags["Name"], g.name) }
+
+func (g *group) String() string {
+	if g.title() == "" {
+		return g.id
+	}
+	return fmt.Sprintf("%s (%s)", g.id, g.title())
+}
+
+// entry is an inbound rule with one source, which is how AWS counts, adds and removes them.
+type entry struct {
+	grant
+	// id and account may not be known. account owns the group that is the source.
+	id, account, description string
+}
+
+// grant identifies an entry within its group. One of network, group and prefixList is set.
+type grant struct {
+	protocol matrix.Protocol
+	// from and to are ports, or ICMP's type and code. They are -1 where they mean nothing.
+	from, to          int
+	network           netip.Prefix
+	group, prefixList string
+}
+
+func (g grant) source() string {
+	if g.network.IsValid() {
+		return g.network.String()
+	}
+	return g.group + g.prefixList
+}
+
+// traffic returns what AWS lets through, which for SCTP is every port.
+func (g grant) traffic() audit.Traffic {
+	if g.protocol == matrix.TCP || g.protocol == matrix.UDP {
+		return audit.Traffic{Protocol: g.protocol, Ports: matrix.PortRange{Min: uint16(g.from), Max: uint16(g.to)}}
+	}
+	return audit.Traffic{Protocol: g.protocol, Ports: audit.AllPorts}
+}
+
+func (g grant) String() string { return fmt.Sprintf("%s from %s", g.traffic(), g.source()) }
+
+// rules is the groups in a user's files.
+type rules struct {
+	groups []*group
+	opts   target.Options
+}
+
+// Audit implements target.Rules.
+func (r *rules) Audit(c audit.Cluster) (verdict.Verdict, error) {
+	l, err := r.layout(c)
+	if err != nil {
+		return verdict.Verdict{}, err
+	}
+	v := l.audit()
+	for _, subject := range l.needs.Subjects {
+		var names []string
+		for _, g := range l.attached(subject) {
+			names = append(names, g.String())
+		}
+		if len(names) > 0 {
+			v.Notef("%s is judged on %s", subject, strings.Join(names, ", "))
+		}
+	}
+	v.Notef("outbound rules, network ACLs and the load balancers' own way in are not checked")
+	return v, nil
+}
+
+func (l *layout) audit() verdict.Verdict {
+	policy, _ := l.policy()
+	v := audit.Compare(l.needs, policy)
+	v.Add(l.gaps)
+	audit.Sort(v.Findings)
+	return v
+}
+
+// placed is an entry with its group.
+type placed struct {
+	group *group
+	entry entry
+}
+
+// policy returns the rules of the nodes' groups, and the entry behind each.
+func (l *layout) policy() (policy audit.Policy, origins []placed) {
+	policy.Unseen = l.unseen
+	for _, g := range l.groups {
+		if len(l.members[g.id]) == 0 {
+			continue
+		}
+		for _, e := range g.entries {
+			rule := audit.Rule{
+				Name:     fmt.Sprintf("%s in %s", strings.TrimSpace(e.id+" "+e.String()), g),
+				Subjects: l.members[g.id], Action: audit.Allow, Traffic: []audit.Traffic{e.traffic()},
+				Foreign: !l.ours(g) || strings.HasPrefix(e.description, controllerRule),
+			}
+			switch {
+			case e.network.IsValid():
+				rule.From.Networks = []netip.Prefix{e.network}
+			case e.prefixList != "":
+				rule.From, rule.Doubt = audit.Anyone(), "the addresses of a prefix list are not in these files"
+			case len(l.members[e.group]) > 0:
+				rule.From.Names = slices.Clone(l.members[e.group])
+			default:
+				rule.From.Names = []string{e.group}
+			}
+			policy.Rules, origins = append(policy.Rules, rule), append(origins, placed{g, e})
+		}
+	}
+	return policy, origins
+}

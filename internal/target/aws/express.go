@@ -1,0 +1,143 @@
+package aws
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+const (
+	// defaultQuota is the inbound rules that a group takes for each IP family.
+	defaultQuota = 60
+	// groupsPerNode is the default quota of groups on a network interface.
+	groupsPerNode = 5
+
+	maxDescription        = 255
+	descriptionCharacters = "0123456789._-:/()#,@[]+=;{}!$*"
+)
+
+// home returns the group that takes a node group's new rules, or nil if it has none that may be changed.
+func (l *layout) home(name string) *group {
+	groups := l.attached(name)
+	if i := slices.IndexFunc(groups, l.ours); i >= 0 {
+		return groups[i]
+	}
+	return nil
+}
+
+// express returns, by group, the fewest entries that allow the openings. Where AWS cannot allow just that they allow
+// more, which an audit of the result then finds.
+func (l *layout) express(openings []audit.Opening) map[*group][]entry {
+	type lane struct {
+		home  *group
+		grant // without ports
+	}
+	var lanes []lane
+	rows, ranges := map[lane][]matrix.Flow{}, map[lane][]matrix.PortRange{}
+	for _, o := range openings {
+		for _, source := range l.sourcesOf(o.From) {
+			source.protocol, source.from, source.to = o.Protocol, -1, -1
+			at := lane{l.home(o.Subject), source}
+			if ranges[at] == nil && at.home != nil {
+				lanes = append(lanes, at)
+			}
+			ports := o.Ports
+			if o.Protocol != matrix.TCP && o.Protocol != matrix.UDP {
+				ports = source.traffic().Ports
+			}
+			rows[at], ranges[at] = append(rows[at], o.Rows...), append(ranges[at], ports)
+		}
+	}
+
+	entries := map[*group][]entry{}
+	for _, at := range lanes {
+		ports := matrix.NewPortSet(ranges[at]...)
+		for _, wider := range l.groups { // what a group on all of these nodes gets need not be said again
+			own, its := l.members[at.home.id], l.members[wider.id]
+			if len(its) > len(own) && len(without(own, its)) == 0 {
+				ports = ports.Subtract(matrix.NewPortSet(ranges[lane{wider, at.grant}]...))
+			}
+		}
+		for _, r := range ports.Ranges() {
+			e, served := entry{grant: at.grant, account: l.accountOf(at.group)}, rows[at]
+			if at.protocol == matrix.TCP || at.protocol == matrix.UDP {
+				e.from, e.to = int(r.Min), int(r.Max)
+				served = slices.DeleteFunc(slices.Clone(served), func(row matrix.Flow) bool {
+					return !matrix.NewPortSet(r).Overlaps(row.Ports)
+				})
+			}
+			e.description = target.Comment("commatrix "+target.Owners(served), descriptionCharacters, maxDescription)
+			entries[at.home] = append(entries[at.home], e)
+		}
+	}
+	for _, list := range entries {
+		slices.SortStableFunc(list, func(a, b entry) int {
+			return cmp.Or(cmp.Compare(a.protocol, b.protocol), cmp.Compare(a.from, b.from), cmp.Compare(a.to, b.to))
+		})
+	}
+	return entries
+}
+
+// sourcesOf returns grants that have only their sources. It names as few security groups as it can, and one with more
+// members than were asked for only where there is no other.
+func (l *layout) sourcesOf(peers audit.Peers) (sources []grant) {
+	for _, network := range peers.Networks {
+		sources = append(sources, grant{network: network})
+	}
+	for left := peers.Names; len(left) > 0; {
+		ids := slices.DeleteFunc(slices.Sorted(maps.Keys(l.members)), func(id string) bool {
+			return !slices.Contains(l.members[id], left[0])
+		})
+		if len(ids) == 0 { // not a node group, so the ID of somebody's security group
+			sources, left = append(sources, grant{group: left[0]}), left[1:]
+			continue
+		}
+		cost := func(id string) []int {
+			theirs := 0
+			if l.services != nil && id == l.services.id { // load balancers have it too
+				theirs = 1
+			}
+			return []int{len(without(l.members[id], peers.Names)), len(without(left, l.members[id])), theirs}
+		}
+		best := slices.MinFunc(ids, func(a, b string) int { return slices.Compare(cost(a), cost(b)) })
+		sources, left = append(sources, grant{group: best}), without(left, l.members[best])
+	}
+	return sources
+}
+
+// accountOf returns the owner of a group that is not on the nodes, as the rules that refer to it give it.
+func (l *layout) accountOf(id string) string {
+	for _, g := range l.groups {
+		for _, e := range g.entries {
+			if e.group == id && id != "" && l.members[id] == nil {
+				return e.account
+			}
+		}
+	}
+	return ""
+}
+
+// checkQuota adds a finding if a group cannot take the entries on top of its own. A group or a prefix list as a source
+// counts in both families.
+func (l *layout) checkQuota(v *verdict.Verdict, g *group, added []entry) {
+	var v4, v6 int
+	for _, e := range slices.Concat(g.entries, added) {
+		if !e.network.Addr().Is6() {
+			v4++
+		}
+		if !e.network.Addr().Is4() {
+			v6++
+		}
+	}
+	if count, limit := max(v4, v6), cmp.Or(l.quota, g.maxRules, defaultQuota); count > limit && len(added) > 0 {
+		v.Failf(target.Quota, matrix.Flow{Group: l.members[g.id][0]}, "%s would have %d inbound rules of one IP "+
+			"family, and takes %d: raise the quota and give --rule-quota, or admit the cluster with one rule a port "+
+			"by --machine-network", g, count, limit)
+		v.Findings[len(v.Findings)-1].Rule = g.id
+	}
+}

@@ -1,0 +1,111 @@
+package aws
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+)
+
+// Plan implements target.Planner.
+func (r *rules) Plan(c audit.Cluster, mode target.Mode) (plan target.Plan, err error) {
+	l, err := r.layout(c)
+	if err != nil {
+		return plan, err
+	}
+	for _, name := range l.needs.Subjects {
+		if why := l.unseen[name]; why != "" { // rules that admit its nodes would pass for excess
+			return plan, fmt.Errorf("no plan is safe while the rules of %s are not known: %s", name, why)
+		}
+	}
+	policy, origins := l.policy()
+	changes := audit.Sync(l.needs, policy)
+	if mode == target.Reset {
+		changes = audit.Reset(l.needs, policy)
+	}
+	wanted, unwanted := l.express(changes.Add), map[*group][]entry{}
+	for _, i := range changes.Remove {
+		// A rule that would come straight back, as one for SCTP does, stays.
+		if o := origins[i]; !grantsOf(wanted[o.group])[o.entry.grant] {
+			unwanted[o.group] = append(unwanted[o.group], o.entry)
+		}
+	}
+
+	after := *l
+	after.groups = slices.Clone(l.groups)
+	for i, g := range l.groups {
+		present := grantsOf(g.entries) // one duplicate would fail the whole call
+		added := slices.DeleteFunc(wanted[g], func(e entry) bool { return present[e.grant] })
+		if len(added)+len(unwanted[g]) == 0 {
+			continue
+		}
+		l.checkQuota(&plan.Left, g, added)
+		for _, batch := range batches(added) {
+			plan.Add = append(plan.Add, authorize(g, batch))
+		}
+		for _, batch := range batches(unwanted[g]) {
+			plan.Remove = append(plan.Remove, revoke(g, batch))
+		}
+		changed, gone := *g, grantsOf(unwanted[g])
+		changed.entries = slices.DeleteFunc(slices.Concat(g.entries, added), func(e entry) bool { return gone[e.grant] })
+		after.groups[i] = &changed
+	}
+	if len(plan.Remove) > 0 {
+		l.warnOfBalancers(&plan.Left)
+	}
+	plan.Left.Add(after.audit())
+	audit.Sort(plan.Left.Findings)
+	return plan, nil
+}
+
+func (l *layout) warnOfBalancers(v *verdict.Verdict) {
+	if len(l.needs.Within) == 0 {
+		v.Warnf("the machine network is not known, so rules for the cluster admit its nodes and may shut out its " +
+			"load balancers: give --machine-network")
+	}
+}
+
+// batches returns the runs of entries with one protocol and range.
+func batches(entries []entry) (runs [][]entry) {
+	for i, e := range entries {
+		if i == 0 || e.traffic() != entries[i-1].traffic() {
+			runs = append(runs, nil)
+		}
+		runs[len(runs)-1] = append(runs[len(runs)-1], e)
+	}
+	return runs
+}
+
+func authorize(g *group, entries []entry) target.Command {
+	return command("authorize", g, entries, "--ip-permissions", inline(entries))
+}
+
+func revoke(g *group, entries []entry) target.Command {
+	var ids []string
+	bare := slices.Clone(entries)
+	for i, e := range entries {
+		ids, bare[i].description = append(ids, e.id), ""
+	}
+	if slices.Contains(ids, "") {
+		return command("revoke", g, entries, "--ip-permissions", inline(bare))
+	}
+	return command("revoke", g, entries, append([]string{"--security-group-rule-ids"}, ids...)...)
+}
+
+func command(verb string, g *group, entries []entry, args ...string) target.Command {
+	why := fmt.Sprintf("%s: %s %s", g, verb, entries[0])
+	for _, e := range entries[1:] {
+		why += ", " + e.source()
+	}
+	return target.Command{
+		Why: why, Args: append([]string{"aws", "ec2", verb + "-security-group-ingress", "--group-id", g.id}, args...),
+	}
+}
+
+func inline(entries []entry) string {
+	text, _ := json.Marshal(permissionsOf(entries)) // strings and numbers alone
+	return string(text)
+}

@@ -1,0 +1,149 @@
+package aws
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+)
+
+// Read implements target.Target. It takes the output of describe-security-groups and describe-security-group-rules,
+// alone or together, the lists inside them, and what Render writes.
+func (Target) Read(inputs []target.Input, opts target.Options) (target.Rules, error) {
+	documents, err := target.Documents(inputs...)
+	if err != nil {
+		return nil, err
+	}
+	r := reader{groups: map[string]*group{}, listed: map[string][]entry{}}
+	for _, document := range documents {
+		items := document.Items()
+		for _, key := range []string{"SecurityGroups", "SecurityGroupRules"} {
+			if list := document.Field(key); list.Exists() {
+				items = list.Items()
+			}
+		}
+		for _, item := range items {
+			if err := r.read(item); err != nil {
+				return nil, err
+			}
+		}
+	}
+	groups, err := r.join()
+	return &rules{groups, opts}, err
+}
+
+type reader struct {
+	groups map[string]*group
+	// listed holds the entries of describe-security-group-rules by group.
+	listed map[string][]entry
+}
+
+func (r *reader) read(item target.Document) error {
+	switch {
+	case item.Field("SecurityGroupRuleId").Exists():
+		return r.readRule(item)
+	case item.Field("GroupId").Exists():
+		return r.readGroup(item)
+	}
+	return item.Errorf("this is neither a security group nor a rule of one: give the output of " +
+		"\"aws ec2 describe-security-groups --output json\"")
+}
+
+func (r *reader) readGroup(item target.Document) error {
+	var fields struct {
+		GroupID, VpcID string
+		GroupName      target.Scalar
+		MaxRules       int
+		Tags           []struct{ Key, Value target.Scalar }
+	}
+	if err := item.Decode(&fields); err != nil {
+		return err
+	}
+	if err := checkID("GroupId", fields.GroupID); err != nil {
+		return item.Errorf("%w", err)
+	}
+	g := &group{
+		id: fields.GroupID, name: string(fields.GroupName), vpc: fields.VpcID, maxRules: fields.MaxRules,
+		tags: map[string]string{},
+	}
+	for _, tag := range fields.Tags {
+		g.tags[string(tag.Key)] = string(tag.Value)
+	}
+	for _, place := range item.Field("IpPermissions").Items() {
+		var p permission
+		if err := place.Decode(&p); err != nil {
+			return err
+		}
+		entries, err := p.entries()
+		if err != nil {
+			return place.Errorf("%w", err)
+		}
+		g.entries = append(g.entries, entries...)
+	}
+	if before := r.groups[g.id]; before != nil && !sameGrants(before.entries, g.entries) {
+		return item.Errorf("%s is given twice, with different rules", g)
+	}
+	r.groups[g.id] = g
+	return nil
+}
+
+func (r *reader) readRule(item target.Document) error {
+	var fields struct {
+		permission
+		SecurityGroupRuleID, GroupID, CidrIpv4, CidrIpv6, PrefixListID string
+		Description                                                    target.Scalar
+		IsEgress                                                       bool
+		ReferencedGroupInfo                                            source
+	}
+	if err := item.Decode(&fields); err != nil {
+		return err
+	}
+	from := fields.ReferencedGroupInfo
+	from.IPv4, from.IPv6, from.PrefixList = fields.CidrIpv4, fields.CidrIpv6, fields.PrefixListID
+	from.Description = fields.Description
+	entries, err := permission{
+		Protocol: fields.Protocol, FromPort: fields.FromPort, ToPort: fields.ToPort, Groups: []source{from},
+	}.entries()
+	err = cmp.Or(checkID("SecurityGroupRuleId", fields.SecurityGroupRuleID), checkID("GroupId", fields.GroupID), err)
+	if err != nil {
+		return item.Errorf("%w", err)
+	}
+	e, list := entries[0], r.listed[fields.GroupID]
+	if e.id = fields.SecurityGroupRuleID; !fields.IsEgress && !slices.Contains(list, e) {
+		list = append(list, e)
+	}
+	r.listed[fields.GroupID] = list
+	return nil
+}
+
+// join gives each group its listed rules, which have IDs, and returns the groups in the order of their own.
+func (r *reader) join() ([]*group, error) {
+	for _, id := range slices.Sorted(maps.Keys(r.listed)) {
+		g := r.groups[id]
+		if g == nil {
+			g = &group{id: id}
+		} else if !sameGrants(g.entries, r.listed[id]) {
+			return nil, fmt.Errorf("the list of groups and the list of rules differ about %s: fetch both again", g)
+		}
+		g.entries, r.groups[id] = r.listed[id], g
+	}
+	if len(r.groups) == 0 {
+		return nil, errors.New("the files hold no security group: check the region and the filters")
+	}
+	return slices.SortedFunc(maps.Values(r.groups), byID), nil
+}
+
+func byID(a, b *group) int { return cmp.Compare(a.id, b.id) }
+
+func sameGrants(a, b []entry) bool { return maps.Equal(grantsOf(a), grantsOf(b)) }
+
+func grantsOf(entries []entry) map[grant]bool {
+	set := map[grant]bool{}
+	for _, e := range entries {
+		set[e.grant] = true
+	}
+	return set
+}
