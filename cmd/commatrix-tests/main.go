@@ -16,7 +16,7 @@ func main() {
 	}
 	suite := &cobra.Group{ID: "suite", Title: "Commands:"}
 	root.AddGroup(suite)
-	for _, cmd := range []*cobra.Command{newRunCommand(), newCleanupCommand(), cli.VersionCommand()} {
+	for _, cmd := range []*cobra.Command{newRunCommand(), newRunInPodCommand(), newCleanupCommand(), cli.VersionCommand()} {
 		cmd.GroupID = suite.ID
 		root.AddCommand(cmd)
 	}

@@ -1,0 +1,16 @@
+workflow:
+  as: commatrix-aws-sno
+  steps:
+    allow_best_effort_post_steps: true
+    pre:
+    - chain: ipi-conf-aws
+    - ref: single-node-conf-aws
+    - ref: single-node-conf-e2e
+    - chain: ipi-install
+    test:
+    - ref: commatrix-test
+    post:
+    - chain: commatrix-ipi-post
+  documentation: |-
+    Installs one node on AWS.
+    Checks the communication matrix, and runs openshift-tests under it as a firewall.
