@@ -16,7 +16,8 @@ func main() {
 	}
 	suite := &cobra.Group{ID: "suite", Title: "Commands:"}
 	root.AddGroup(suite)
-	for _, cmd := range []*cobra.Command{newRunCommand(), newRunInPodCommand(), newCleanupCommand(), cli.VersionCommand()} {
+	commands := []*cobra.Command{newRunCommand(), newRunInPodCommand(), newCleanupCommand(), cli.VersionCommand()}
+	for _, cmd := range commands {
 		cmd.GroupID = suite.ID
 		root.AddCommand(cmd)
 	}
