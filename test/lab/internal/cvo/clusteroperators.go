@@ -87,7 +87,9 @@ func (o *operator) syncOperators(ctx context.Context, seen progress) error {
 	return nil
 }
 
-func (c clusterOperator) status(old configv1.ClusterOperatorStatus, version string, now stage) configv1.ClusterOperatorStatus {
+func (c clusterOperator) status(
+	old configv1.ClusterOperatorStatus, version string, now stage,
+) configv1.ClusterOperatorStatus {
 	if now > c.upgradedIn {
 		version = openshift.NewRelease.Version
 	}
@@ -97,7 +99,8 @@ func (c clusterOperator) status(old configv1.ClusterOperatorStatus, version stri
 	}
 	progressing := condition(configv1.OperatorProgressing, false, "AsExpected", "")
 	if now == c.upgradedIn {
-		progressing = condition(configv1.OperatorProgressing, true, "Upgrading", "Working towards "+openshift.NewRelease.Version)
+		progressing = condition(configv1.OperatorProgressing, true, "Upgrading",
+			"Working towards "+openshift.NewRelease.Version)
 	}
 	degraded := condition(configv1.OperatorDegraded, false, "AsExpected", "")
 	if c.degraded != nil {

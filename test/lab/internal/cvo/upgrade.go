@@ -68,28 +68,39 @@ func (u *upgrade) run(ctx context.Context, api openshift.Client, upgradeControlP
 		return err == nil
 	})
 	u.tell(progress{stage: stageMasters})
-	// A new operating system in the base configs gives every pool a new rendered config, which takes a reboot.
-	for _, role := range openshift.Roles {
-		repeat(ctx, func() bool {
-			return api.Configs.SetSpec(ctx, "00-"+role, "osImageURL", openshift.NewRelease.OSImage) == nil
-		})
-	}
+	u.rebase(ctx, api, openshift.Master, func(pool mcfgv1.MachineConfigPool) string {
+		return pool.Status.Configuration.Name
+	})
+	// Real workers start with the masters and, being more, end after them. The lab's are so quick that they have to
+	// start late for that. Only their rendering is waited for, so that no pool is at rest on the old release.
+	u.rebase(ctx, api, openshift.Worker, func(pool mcfgv1.MachineConfigPool) string {
+		return pool.Spec.Configuration.Name
+	})
+	log.Print("version: complete, but for the workers")
+	u.tell(progress{stage: stageDone})
+}
+
+// rebase puts the new operating system in a role's base config, which gives its pools a rendered config that takes a
+// reboot. It returns when the config that awaited names has that system.
+func (u *upgrade) rebase(
+	ctx context.Context, api openshift.Client, role string, awaited func(mcfgv1.MachineConfigPool) string,
+) {
+	system := openshift.NewRelease.OSImage
+	repeat(ctx, func() bool { return api.Configs.SetSpec(ctx, "00-"+role, "osImageURL", system) == nil })
 	repeat(ctx, func() bool {
-		pool, err := api.Pools.Get(ctx, openshift.Master)
+		pool, err := api.Pools.Get(ctx, role)
 		if err != nil {
 			return false // The master is rebooting.
 		}
 		u.tell(progress{stageMasters, degradation(pool)})
-		rendered, err := api.Configs.Get(ctx, pool.Status.Configuration.Name)
-		return err == nil && rendered.Spec.OSImageURL == openshift.NewRelease.OSImage
+		rendered, err := api.Configs.Get(ctx, awaited(pool))
+		return err == nil && rendered.Spec.OSImageURL == system
 	})
-	log.Print("version: the masters are upgraded")
-	u.tell(progress{stage: stageDone})
 }
 
 func repeat(ctx context.Context, done func() bool) {
 	for ctx.Err() == nil && !done() {
-		time.Sleep(pause)
+		time.Sleep(pause / 4)
 	}
 }
 

@@ -47,7 +47,8 @@ func load(rendered mcfgv1.MachineConfig) (config, error) {
 	}
 	storage := parsed.Storage
 	if len(storage.Directories)+len(storage.Links)+len(storage.Disks)+len(storage.Filesystems)+len(storage.Raid) > 0 {
-		return config{}, fmt.Errorf("%s is %w: of Ignition's storage, only files can change", rendered.Name, errUnreconcilable)
+		return config{}, fmt.Errorf("%s is %w: of Ignition's storage, only files can change",
+			rendered.Name, errUnreconcilable)
 	}
 	c := config{files: map[string]file{}, units: map[string]igntypes.Unit{}, passwd: parsed.Passwd, system: rendered.Spec}
 	c.system.Config = runtime.RawExtension{}

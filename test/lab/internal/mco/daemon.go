@@ -7,6 +7,7 @@ import (
 	"os"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/commatrix-tests/commatrix-tests/test/lab/internal/openshift"
@@ -76,6 +77,10 @@ func (d *daemon) sync(ctx context.Context) error {
 		return nil
 	}
 	desired, err := d.api.Configs.Get(ctx, m.desired())
+	if apierrors.IsNotFound(err) {
+		// Its pool was deleted meanwhile. Only a failing node is given another config before it is done.
+		return d.fail(ctx, err)
+	}
 	if err != nil {
 		return err
 	}
@@ -98,11 +103,7 @@ func (d *daemon) sync(ctx context.Context) error {
 		err = d.finish(ctx, progress)
 	}
 	if err != nil {
-		state := stateDegraded
-		if errors.Is(err, errUnreconcilable) {
-			state = stateUnreconcilable
-		}
-		return errors.Join(err, d.report(ctx, map[string]string{stateKey: state, reasonKey: err.Error()}))
+		return d.fail(ctx, err)
 	}
 	log.Printf("%s: is at %s", d.name, desired.Name)
 	return d.report(ctx, map[string]string{currentConfig: desired.Name, stateKey: stateDone, reasonKey: ""})
@@ -126,6 +127,14 @@ func (d *daemon) finish(ctx context.Context, progress func(state string) error) 
 		d.cordoned = false
 	}
 	return nil
+}
+
+func (d *daemon) fail(ctx context.Context, cause error) error {
+	state := stateDegraded
+	if errors.Is(cause, errUnreconcilable) {
+		state = stateUnreconcilable
+	}
+	return errors.Join(cause, d.report(ctx, map[string]string{stateKey: state, reasonKey: cause.Error()}))
 }
 
 func (d *daemon) report(ctx context.Context, values map[string]string) error {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"slices"
 	"sync"
 	"time"
 
@@ -96,13 +97,17 @@ func (o operator) syncPools(ctx context.Context) error {
 	return errors.Join(errs...)
 }
 
-func (o operator) syncRendering(ctx context.Context, pool mcfgv1.MachineConfigPool, configs []mcfgv1.MachineConfig) error {
+func (o operator) syncRendering(
+	ctx context.Context, pool mcfgv1.MachineConfigPool, configs []mcfgv1.MachineConfig,
+) error {
 	if o.renders[pool.UID] == nil {
 		o.renders[pool.UID] = &rendering{}
 	}
 	state := o.renders[pool.UID]
 	rendered, target, failure := render(pool, configs)
-	if failure == nil && equality.Semantic.DeepEqual(target, pool.Spec.Configuration) {
+	// A pool that is made again under its old name may lose its rendered config with its predecessor.
+	exists := slices.ContainsFunc(configs, func(c mcfgv1.MachineConfig) bool { return c.Name == target.Name })
+	if failure == nil && exists && equality.Semantic.DeepEqual(target, pool.Spec.Configuration) {
 		*state = rendering{}
 		return nil
 	}
@@ -110,10 +115,10 @@ func (o operator) syncRendering(ctx context.Context, pool mcfgv1.MachineConfigPo
 		state.due = time.Now().Add(renderDelay)
 	}
 	if time.Now().Before(state.due) {
-		return nil
+		return state.failure
 	}
 	if *state = (rendering{failure: failure}); failure != nil {
-		return nil // The pool's status tells of it.
+		return failure
 	}
 	if err := o.api.Configs.Create(ctx, rendered); err != nil && !apierrors.IsAlreadyExists(err) {
 		return err
@@ -141,6 +146,7 @@ func (o operator) syncNodes(ctx context.Context, pool mcfgv1.MachineConfigPool, 
 }
 
 func annotate(ctx context.Context, api openshift.Client, node string, values map[string]string) error {
-	_, err := api.CoreV1().Nodes().Patch(ctx, node, types.MergePatchType, openshift.Annotations(values), metav1.PatchOptions{})
+	_, err := api.CoreV1().Nodes().
+		Patch(ctx, node, types.MergePatchType, openshift.Annotations(values), metav1.PatchOptions{})
 	return err
 }

@@ -28,8 +28,8 @@ func withDefaults(spec operatorv1.NodeDisruptionPolicyConfig) policy {
 		SSHKey: operatorv1.NodeDisruptionPolicyStatusSSHKey{Actions: none},
 	}
 	for _, file := range spec.Files {
-		merged.Files = append(
-			slices.DeleteFunc(merged.Files, func(f operatorv1.NodeDisruptionPolicyStatusFile) bool { return f.Path == file.Path }),
+		overridden := func(f operatorv1.NodeDisruptionPolicyStatusFile) bool { return f.Path == file.Path }
+		merged.Files = append(slices.DeleteFunc(merged.Files, overridden),
 			operatorv1.NodeDisruptionPolicyStatusFile{Path: file.Path, Actions: statusActions(file.Actions)})
 	}
 	for _, unit := range spec.Units {
@@ -45,7 +45,9 @@ func withDefaults(spec operatorv1.NodeDisruptionPolicyConfig) policy {
 func statusActions(spec []operatorv1.NodeDisruptionPolicySpecAction) []action {
 	actions := make([]action, len(spec))
 	for i, a := range spec {
-		actions[i] = action{Type: operatorv1.NodeDisruptionPolicyStatusActionType(a.Type), Reload: a.Reload, Restart: a.Restart}
+		actions[i] = action{
+			Type: operatorv1.NodeDisruptionPolicyStatusActionType(a.Type), Reload: a.Reload, Restart: a.Restart,
+		}
 	}
 	return actions
 }

@@ -33,7 +33,9 @@ func newPool(name string, inherited ...string) mcfgv1.MachineConfigPool {
 	return p
 }
 
-func mustRender(t *testing.T, pool mcfgv1.MachineConfigPool, configs ...mcfgv1.MachineConfig) (string, []string, config) {
+func mustRender(
+	t *testing.T, pool mcfgv1.MachineConfigPool, configs ...mcfgv1.MachineConfig,
+) (string, []string, config) {
 	t.Helper()
 	rendered, target, err := render(pool, configs)
 	if err != nil {
@@ -60,7 +62,8 @@ func TestACustomPoolInheritsFromWorkerAndItsOwnFileWins(t *testing.T) {
 	if want := []string{"10-infra", "50-worker", "60-worker", "99-worker"}; !slices.Equal(sources, want) {
 		t.Errorf("the sources are %v, want %v", sources, want)
 	}
-	if len(got.files) != 2 || got.files["/etc/shared"].content != "infra" || got.files["/etc/inherited"].content != "later" {
+	if len(got.files) != 2 || got.files["/etc/shared"].content != "infra" ||
+		got.files["/etc/inherited"].content != "later" {
 		t.Errorf("the files are %+v", got.files)
 	}
 }
@@ -79,10 +82,11 @@ func TestTheRenderedNameFollowsTheContentAlone(t *testing.T) {
 func TestCompressionIsUndoneAndNotInherited(t *testing.T) {
 	zipped := machineConfig("1", "worker", `"storage": {"files": [{"path": "/etc/a", "mode": 384, "contents":
 		{"compression": "gzip", "source": "data:;base64,H4sIAAAAAAAAA8tIzcnJBwCGphA2BQAAAA=="}}]}`)
-	if _, _, got := mustRender(t, newPool("worker"), zipped); got.files["/etc/a"] != (file{content: "hello", mode: 0o600}) {
+	_, _, got := mustRender(t, newPool("worker"), zipped)
+	if got.files["/etc/a"] != (file{content: "hello", mode: 0o600}) {
 		t.Errorf("the compressed file is %+v", got.files)
 	}
-	_, _, got := mustRender(t, newPool("worker"), zipped, machineConfig("2", "worker", oneFile("/etc/a", "plain")))
+	_, _, got = mustRender(t, newPool("worker"), zipped, machineConfig("2", "worker", oneFile("/etc/a", "plain")))
 	if got.files["/etc/a"].content != "plain" {
 		t.Errorf("the file that replaces it is %+v", got.files)
 	}

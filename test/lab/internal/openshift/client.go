@@ -27,12 +27,13 @@ type Client struct {
 // NewClient adds OpenShift's kinds to a client.
 func NewClient(api kubernetes.Interface) Client {
 	const machine, config = "/apis/machineconfiguration.openshift.io/v1/", "/apis/config.openshift.io/v1/"
+	const operator = "/apis/operator.openshift.io/v1/"
 	raw := api.CoreV1().RESTClient()
 	return Client{
 		Interface:      api,
 		Configs:        Resource[mcfgv1.MachineConfig]{raw, machine + "machineconfigs"},
 		Pools:          Resource[mcfgv1.MachineConfigPool]{raw, machine + "machineconfigpools"},
-		Configurations: Resource[operatorv1.MachineConfiguration]{raw, "/apis/operator.openshift.io/v1/machineconfigurations"},
+		Configurations: Resource[operatorv1.MachineConfiguration]{raw, operator + "machineconfigurations"},
 		Versions:       Resource[configv1.ClusterVersion]{raw, config + "clusterversions"},
 		Operators:      Resource[configv1.ClusterOperator]{raw, config + "clusteroperators"},
 	}

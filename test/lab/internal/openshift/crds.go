@@ -61,7 +61,8 @@ func ReadCRDs(ctx context.Context) ([]byte, error) {
 	}
 	stream := []byte(imageStreams)
 	for _, file := range crdFiles {
-		crd, err := os.ReadFile(filepath.Join(cache, module, file.group, "v1/zz_generated.crd-manifests", file.name+".crd.yaml"))
+		dir := filepath.Join(cache, module, file.group, "v1", "zz_generated.crd-manifests")
+		crd, err := os.ReadFile(filepath.Join(dir, file.name+".crd.yaml"))
 		if err != nil {
 			return nil, fmt.Errorf("OpenShift's CRDs are read from Go's module cache; run go mod download %s: %w", module, err)
 		}

@@ -18,7 +18,9 @@ type Release struct {
 var (
 	OldRelease      = signed("4.20.0")
 	NewRelease      = signed("4.21.0")
-	UnsignedRelease = Release{Version: NewRelease.Version, Image: "localhost/release:4.21.0-ci", OSImage: NewRelease.OSImage}
+	UnsignedRelease = Release{
+		Version: NewRelease.Version, Image: "localhost/release:4.21.0-ci", OSImage: NewRelease.OSImage,
+	}
 )
 
 func signed(version string) Release {
