@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -91,6 +92,7 @@ func TestOpenShiftFlavour(t *testing.T) {
 	})
 
 	t.Run("Updated is stale after a create, and a custom pool inherits", func(t *testing.T) {
+		created := time.Now()
 		c.create(t, "50-firewall", "worker", ownFirewall)
 		pool, err := c.api.Pools.Get(t.Context(), "infra")
 		if err != nil || !openshift.PoolIs(pool, mcfgv1.MachineConfigPoolUpdated) ||
@@ -98,6 +100,10 @@ func TestOpenShiftFlavour(t *testing.T) {
 			t.Errorf("the pool does not describe the old config: %+v, %v", pool, err)
 		}
 		c.awaitPool(t, "infra", "00-worker", "50-firewall")
+		// A busy machine can only make this longer.
+		if stale := time.Since(created); stale < 2*time.Second {
+			t.Errorf("the pool had the new config after only %s", stale)
+		}
 		c.awaitPool(t, "worker", "00-worker", "50-firewall")
 		c.on(t, "w2", "nft list table inet own && nft list table inet foreign && systemctl is-enabled nftables")
 	})
