@@ -46,7 +46,7 @@ type junitMessage struct {
 // junit has one case for each spec, never one for each node: Sippy reads a name that both failed and passed as a flake.
 func (s *Summary) junit() ([]byte, error) {
 	specs, failures := slices.Clone(s.Specs), s.Counts.Failed+s.Counts.Informing
-	if s.Red() && s.Counts.Failed == 0 {
+	if s.Verdict == Failed && s.Counts.Failed == 0 {
 		specs, failures = append(specs, Result{Name: RunCase, State: Failed, Message: s.unexplained()}), failures+1
 	}
 	suite := junitSuite{
