@@ -33,19 +33,29 @@ type RuleFlags struct {
 	applies    bool
 }
 
-// AddContentTo registers the flags that say which ports the rules open.
-func (f *RuleFlags) AddContentTo(flags *pflag.FlagSet) {
+// AddReleaseTo registers the flags that add the ports of a later release.
+func (f *RuleFlags) AddReleaseTo(flags *pflag.FlagSet) {
 	flags.StringVar(&f.intent.ForRelease, "for-release", "", "Also open what the document adds by this `release`")
 	flags.StringArrayVar(&f.documents, "documented", nil,
 		"A `file` of the documented matrix, in place of the embedded one; can be repeated")
+}
+
+// AddContentTo registers the flags that say which ports the rules open.
+func (f *RuleFlags) AddContentTo(flags *pflag.FlagSet) {
+	f.AddReleaseTo(flags)
 	flags.StringVar(&f.intent.Rules.LogRate, "log-rate", ruleset.DefaultLogRate,
 		"How often the rules log a drop, as a `rate`")
 }
 
-// AddModeTo registers the flags that say how strict the rules are.
-func (f *RuleFlags) AddModeTo(flags *pflag.FlagSet) {
+// AddRestrictTo registers --restrict-sources.
+func (f *RuleFlags) AddRestrictTo(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.intent.Rules.RestrictSources, "restrict-sources", false,
 		"Admit each port only from the sources that its row states")
+}
+
+// AddModeTo registers the flags that say how strict the rules are.
+func (f *RuleFlags) AddModeTo(flags *pflag.FlagSet) {
+	f.AddRestrictTo(flags)
 	flags.BoolVar(&f.intent.Rules.GuardNAT, "guard-nat", false,
 		"Also close the node ports and hostPorts that are not listed, and with that the node-port range")
 }
@@ -57,7 +67,7 @@ func (f *RuleFlags) AddAuditTo(flags *pflag.FlagSet) {
 
 // AddMatrixTo registers --matrix.
 func (f *RuleFlags) AddMatrixTo(flags *pflag.FlagSet) {
-	flags.StringVar(&f.matrixFile, "matrix", "", "Render the rules from this `file`, in place of the live matrix")
+	flags.StringVar(&f.matrixFile, "matrix", "", "Take the rules' rows from this `file`, in place of the live matrix")
 }
 
 // AddRolloutTo registers the flags that say how the rules reach the nodes.

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/commatrix-tests/commatrix-tests/internal/cli"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+	"github.com/commatrix-tests/commatrix-tests/internal/targets"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
@@ -26,8 +26,7 @@ const stdout = "-"
 var wrappings = map[string]output.Wrapping{"nft": output.NFT, "butane": output.Butane, "mc": output.MachineConfig}
 
 type generate struct {
-	source
-	rules                            cli.RuleFlags
+	subject
 	format, destDir, group, operator string
 
 	// wrapping is nil for a format that is the matrix itself. table is then that format, and otherwise CSV.
@@ -36,7 +35,7 @@ type generate struct {
 }
 
 func newGenerate(connection *kube.Flags) *cobra.Command {
-	g := generate{source: source{connection: connection}}
+	g := generate{subject: subject{source: source{connection: connection}}}
 	cmd := &cobra.Command{
 		Use:   "generate",
 		Short: "Write the cluster's communication matrix, or its firewall rules",
@@ -46,6 +45,9 @@ func newGenerate(connection *kube.Flags) *cobra.Command {
   # A MachineConfig for each pool, with rows of your own
   oc commatrix generate --format mc --destDir rules --custom-entries-file ours.csv
 
+  # The rules of a cloud's security groups. Exit code 1 says that they cannot serve the matrix as they are
+  oc commatrix generate --format aws --destDir rules
+
   # From a must-gather, to standard output
   oc commatrix generate --from must-gather.tar.gz --format markdown --destDir -`,
 		Args: cobra.NoArgs,
@@ -54,7 +56,8 @@ func newGenerate(connection *kube.Flags) *cobra.Command {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&g.format, "format", "csv",
-		"The matrix as csv, json, yaml, markdown or asciidoc, or its rules as nft, butane or mc")
+		"The matrix as csv, json, yaml, markdown or asciidoc, its rules as nft, butane or mc, or those of "+
+			"a target: "+targets.Names())
 	flags.StringVar(&g.destDir, "destDir", "communication-matrix", "The `directory` to write to, or - for standard output")
 	flags.BoolVar(&g.table.Wide, "wide", false, "Append the columns Sources, Path, Evidence and Operator")
 	flags.StringVar(&g.group, "group", "", "Write only the node group of this `name`")
@@ -63,29 +66,46 @@ func newGenerate(connection *kube.Flags) *cobra.Command {
 	g.rules.AddModeTo(flags)
 	g.rules.AddAuditTo(flags)
 	g.addTo(flags)
+	g.options.AddTo(flags)
+	g.rules.AddMatrixTo(flags)
 	return cmd
 }
 
-func (g *generate) check() (err error) {
-	g.format = strings.ToLower(g.format)
+func (g *generate) check(given targets.Option) (err error) {
 	if g.wrapping, g.table.Format = wrappings[g.format], matrixfile.CSV; g.wrapping == nil {
 		g.table.Format, err = matrixfile.ParseFormat(g.format)
 	}
 	switch rules := g.rules.Asked().Rules; {
 	case err != nil:
-		return fmt.Errorf("--format %q is not one of csv, json, yaml, markdown, asciidoc, nft, butane and mc", g.format)
-	case g.destDir == "":
-		return errors.New("--destDir is empty: name a directory, or - for standard output")
+		return fmt.Errorf("--format %q is not one of csv, json, yaml, markdown, asciidoc, nft, butane and mc, nor a target: %s",
+			g.format, targets.Names())
+	case g.rules.FromFile():
+		return fmt.Errorf("--format %s does not use --matrix, which is for targets", g.format)
 	case g.operator != "" && g.wrapping != nil:
 		return errors.New("rules with one operator's ports alone would cut a node off: leave out --operator")
 	case g.wrapping == nil && (rules.Audit || rules.GuardNAT || rules.RestrictSources):
 		return errors.New("--audit, --guard-nat and --restrict-sources change only rules: add --format nft, butane or mc")
 	}
+	if given &^= targets.RestrictSources; given != 0 {
+		return fmt.Errorf("--format %s does not use %s", g.format, given)
+	}
 	return nil
 }
 
 func (g *generate) run(cmd *cobra.Command) error {
-	if err := g.check(); err != nil {
+	if g.destDir == "" {
+		return errors.New("--destDir is empty: name a directory, or - for standard output")
+	}
+	opts, err := g.options.Resolve(&g.rules, cmd.InOrStdin())
+	if err != nil {
+		return err
+	}
+	g.format = strings.ToLower(g.format)
+	// nft is a target too, and its files are the node's own rules.
+	if entry, err := targets.Find(g.format); err == nil && wrappings[g.format] == nil {
+		return g.renderTarget(cmd, entry, opts)
+	}
+	if err := g.check(targets.Given(opts)); err != nil {
 		return err
 	}
 	intent, err := g.rules.Resolve()
@@ -93,16 +113,9 @@ func (g *generate) run(cmd *cobra.Command) error {
 		return err
 	}
 	report := progress.New(cmd.ErrOrStderr())
-	f, err := g.read(cmd, report)
+	f, err := g.survey(cmd, intent, report)
 	if err != nil {
 		return err
-	}
-	if intent.ForRelease != "" {
-		notes, err := f.AddRelease(intent.Documents, intent.ForRelease)
-		if err != nil {
-			return err
-		}
-		report.Warn(notes)
 	}
 	if err := g.narrow(f); err != nil {
 		return err
@@ -158,10 +171,7 @@ func (g *generate) render(f found, rules ruleset.Options, report *progress.Repor
 		return []output.File{file}, err
 	}
 	open := *f.Result
-	for _, flow := range f.Listening().Without(f.Matrix).Flows() {
-		report.Warn(fmt.Sprintf("the rules also open %s on group %s: %s", flow, flow.Group, flow.Reasons[0].Detail))
-		open.Matrix = open.Matrix.Union(matrix.New(flow))
-	}
+	open.Matrix = withListeners(f, report)
 	if g.format != "nft" {
 		open.Matrix = lendToPools(f, open.Matrix, report)
 	}
@@ -209,7 +219,7 @@ func (g *generate) write(files []output.File, report *progress.Reporter) error {
 	for _, file := range files {
 		paths = append(paths, filepath.Join(g.destDir, file.Name))
 	}
-	if err := output.Spare(slices.Concat(g.matrix.Files(), g.files.Files(), g.rules.Files()), paths...); err != nil {
+	if err := output.Spare(g.inputs(), paths...); err != nil {
 		return err
 	}
 	if err := output.Write(g.destDir, files...); err != nil {

@@ -36,7 +36,7 @@ func NewCommand(programPath string) *cobra.Command {
 	root.CompletionOptions.DisableDefaultCmd = true // a plugin's completion goes through its client
 	var connection kube.Flags
 	connection.AddTo(root.PersistentFlags())
-	root.AddCommand(newGenerate(&connection), newExplain(&connection), newFirewall(&connection),
+	root.AddCommand(newGenerate(&connection), newExplain(&connection), newFirewall(&connection), newAudit(&connection),
 		newDocumented(), newDiff(), cli.VersionCommand())
 	for _, cmd := range root.Commands() {
 		cmd.Example = strings.ReplaceAll(cmd.Example, "oc commatrix", name)

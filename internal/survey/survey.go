@@ -104,7 +104,7 @@ func (s Surveyor) derive(ctx context.Context, found *verdict.Survey) error {
 		return err
 	}
 	found.Profile, found.Services, found.Missing = snapshot.Profile, snapshot.Services, snapshot.Missing
-	found.Damaged = snapshot.Damaged
+	found.Nodes, found.Damaged = snapshot.Nodes, snapshot.Damaged
 	for _, pool := range snapshot.Pools {
 		found.Pools = append(found.Pools, pool.Name)
 	}

@@ -23,7 +23,8 @@ type Survey struct {
 	// Notes names the nodes that were rightly left out.
 	Notes []string
 
-	// Services, the names of Pools and Operators, and what a dump has Missing or Damaged are the snapshot's.
+	// Nodes, Services, the names of Pools and Operators, and what a dump has Missing or Damaged are the snapshot's.
+	Nodes                              []corev1.Node
 	Services                           []corev1.Service
 	Pools, Operators, Missing, Damaged []string
 

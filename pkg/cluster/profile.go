@@ -74,6 +74,7 @@ func (b *builder) describeOpenShift(p *Profile) {
 		lacks("Infrastructure", "its platform is not known")
 	} else {
 		p.Platform, p.ControlPlane = platformOf(infrastructure), string(infrastructure.Status.ControlPlaneTopology)
+		p.InfraID = infrastructure.Status.InfrastructureName
 		if infrastructure.Status.ControlPlaneTopology == configv1.ExternalTopologyMode {
 			p.Topology = MultiNode // a hosted cluster's only node is a worker
 		}

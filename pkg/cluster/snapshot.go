@@ -53,6 +53,8 @@ type Profile struct {
 	Distribution Distribution
 	// Platform is OpenShift's platform type in lower case, such as "aws" or "none". It is empty elsewhere.
 	Platform string
+	// InfraID is OpenShift's infrastructure name, which starts the names of its cloud resources. It is empty elsewhere.
+	InfraID  string
 	Topology Topology
 	// ControlPlane is OpenShift's control plane topology as it spells it, such as "External" for a hosted cluster.
 	ControlPlane string

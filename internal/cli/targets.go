@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"fmt"
+	"io"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+)
+
+// TargetFlags is the flags behind target.Options, but for --restrict-sources, which is one of the RuleFlags.
+type TargetFlags struct {
+	options                            target.Options
+	groups, machine, sshFrom, existing []string
+}
+
+// AddTo registers the flags.
+func (f *TargetFlags) AddTo(flags *pflag.FlagSet) {
+	o := &f.options
+	flags.StringVar(&o.InfraID, "infra-id", "",
+		"The `name` that starts those of the installer's groups and tags (default: the cluster's own)")
+	flags.StringVar(&o.ClusterID, "cluster-id", "", "The `ID` of a managed cluster")
+	flags.StringVar(&o.Network, "network", "", "The cluster's VPC or `network` at the target")
+	flags.StringArrayVar(&f.groups, "target-group", nil,
+		"A node group's security groups, tags or addresses at the target, as `GROUP=NAME,...`; can be repeated")
+	flags.StringSliceVar(&f.machine, "machine-network", nil, "The `CIDRs` that hold the nodes and their load balancers")
+	flags.IntVar(&o.RuleQuota, "rule-quota", 0, "The `number` of rules that the target takes (default: the vendor's)")
+	flags.StringSliceVar(&o.Interfaces, "interface", nil, "The `names` of the nodes' interfaces that are filtered")
+	flags.StringSliceVar(&f.sshFrom, "ssh-from", nil, "The `CIDRs` that may reach a firewall machine's own SSH")
+	flags.StringArrayVar(&f.existing, "existing", nil,
+		"A `file` of the target's objects, whose egress rules are to be kept; can be repeated")
+}
+
+// Resolve reads the files that the flags name, and checks the other values.
+func (f *TargetFlags) Resolve(rules *RuleFlags, stdin io.Reader) (opts target.Options, err error) {
+	opts = f.options
+	opts.RestrictSources = rules.intent.Rules.RestrictSources
+	if opts.RuleQuota < 0 {
+		return opts, fmt.Errorf("--rule-quota %d is not a number of rules", opts.RuleQuota)
+	}
+	if opts.Groups, err = parseTargetGroups(f.groups); err != nil {
+		return opts, err
+	}
+	if opts.MachineNetworks, err = parseNetworks("--machine-network", f.machine); err != nil {
+		return opts, err
+	}
+	if opts.SSHFrom, err = parseNetworks("--ssh-from", f.sshFrom); err != nil {
+		return opts, err
+	}
+	if opts.Existing, err = target.Load(f.existing, stdin); err != nil {
+		return opts, fmt.Errorf("--existing: %w", err)
+	}
+	return opts, nil
+}
+
+// Files returns the files that the flags name.
+func (f *TargetFlags) Files() []string { return f.existing }
+
+func parseTargetGroups(texts []string) (map[string][]string, error) {
+	groups := map[string][]string{}
+	for _, text := range texts {
+		group, list, _ := strings.Cut(text, "=")
+		group = strings.TrimSpace(group)
+		for name := range strings.SplitSeq(list, ",") {
+			if name = strings.TrimSpace(name); group == "" || name == "" || strings.Contains(name, "=") {
+				return nil, fmt.Errorf("--target-group %q: give one GROUP=NAME,... to a flag, as in master=sg-1,sg-2", text)
+			}
+			if !slices.Contains(groups[group], name) {
+				groups[group] = append(groups[group], name)
+			}
+		}
+	}
+	return groups, nil
+}
+
+func parseNetworks(flag string, texts []string) (networks []netip.Prefix, _ error) {
+	for _, text := range texts {
+		network, err := audit.ParseNetwork(text)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", flag, err)
+		}
+		networks = append(networks, network)
+	}
+	return networks, nil
+}

@@ -1,0 +1,49 @@
+// Package targets lists every target, and holds what the plugin and the gate both do with one.
+package targets
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/aws"
+)
+
+// Entry is a target with the options that it heeds. Any other is refused.
+type Entry struct {
+	target.Target
+	// Takes holds for rendering and auditing alike. ToRender and ToAudit are for that alone.
+	Takes, ToRender, ToAudit Option
+}
+
+// All returns every target. Each has a spec in the perimeter suite.
+func All() []Entry {
+	return []Entry{
+		{Target: aws.Target{}, Takes: Groups | MachineNetworks | RuleQuota, ToAudit: InfraID | Network},
+	}
+}
+
+// Names returns the targets' names, with commas between.
+func Names() string {
+	var names []string
+	for _, entry := range All() {
+		names = append(names, entry.Name())
+	}
+	return strings.Join(names, ", ")
+}
+
+// Find returns the target of a name, in any letter case.
+func Find(name string) (Entry, error) {
+	all := All()
+	if i := slices.IndexFunc(all, func(e Entry) bool { return strings.EqualFold(e.Name(), name) }); i >= 0 {
+		return all[i], nil
+	}
+	return Entry{}, fmt.Errorf("%q is not one of the targets: %s", name, Names())
+}
+
+// RenderOptions returns the options that its renderer heeds.
+func (e Entry) RenderOptions() Option { return e.Takes | e.ToRender }
+
+// AuditOptions returns the options that its audit and its plans heed.
+func (e Entry) AuditOptions() Option { return e.Takes | e.ToAudit }
