@@ -73,6 +73,12 @@ func (c *cluster) kubectl(t *testing.T, args ...string) string {
 	return program.Run(t, program.Command(c.env, c.kubectlPath, args...)).Must(t).Stdout
 }
 
+// shell runs a script on the machine, with the lab and kubectl at hand.
+func (c *cluster) shell(t *testing.T, script string) {
+	t.Helper()
+	program.Run(t, program.Command(c.env, "sh", "-ec", script)).Must(t)
+}
+
 // on runs a shell script on a node.
 func (c *cluster) on(t *testing.T, node, script string) string {
 	t.Helper()

@@ -92,15 +92,19 @@ func restrictedSources(t *testing.T, c *cluster) {
 }
 
 // strictest is the whole suite under every restriction, with reboots, as an account that has only the manifests' roles.
-func strictest(t *testing.T, c *cluster) {
-	g := NewWithT(t)
+// withAccounts applies the RBAC manifests until the test ends. as gives the flag for one of their accounts.
+func (c *cluster) withAccounts(t *testing.T) (as func(account string) string) {
+	t.Helper()
 	manifests := []string{"--filename", "../../manifests/rbac-read.yaml", "--filename", "../../manifests/rbac-suite.yaml"}
 	c.kubectl(t, append([]string{"create"}, manifests...)...)
 	t.Cleanup(func() { c.kubectl(t, append([]string{"delete"}, manifests...)...) })
-	as := func(account string) string {
+	return func(account string) string {
 		return "--kubeconfig=" + c.kubeconfigWithToken(t, c.kubectl(t, "create", "token", "--namespace=commatrix", account))
 	}
+}
 
+func strictest(t *testing.T, c *cluster) {
+	g, as := NewWithT(t), c.withAccounts(t)
 	reader := program.Run(t, program.Command(nil, program.Build(t, "oc-commatrix"), "generate", "--destDir=-",
 		as("reader")))
 	g.Expect(reader.Must(t).Stdout).To(Equal(read(t, c.generate(t), "communication-matrix.csv")))

@@ -1,0 +1,128 @@
+//go:build linux && long
+
+package integration
+
+import (
+	"path/filepath"
+	"testing"
+
+	. "github.com/onsi/gomega"
+)
+
+// The Machine Config Operator and the Cluster Version Operator of this lab are stand-ins.
+func TestOpenShiftAtLength(t *testing.T) {
+	up(t, "--flavour", "openshift").subtests(t,
+		onPools("cleanup restores the MachineConfigs that a killed run replaced", savedMachineConfigs),
+		onPools("a run gives the plugin's rules back, which can then stop persisting", borrowedFromThePlugin),
+		onPools("red for an operator that falls ill, and a late node without rules", illOperatorAndLateNode),
+		onPools("a removal that a pause stops is safe, and can be finished", pausedRemoval),
+		onPools("CRC gets no MachineConfig and no reboot", likeCRC),
+		// Last, since it cannot be undone.
+		subtest{"the whole suite is green", wholeSuiteOnOpenShift},
+	)
+}
+
+func savedMachineConfigs(t *testing.T, c *cluster) {
+	g := NewWithT(t)
+	dir := c.generate(t, "--format", "mc", "--custom-entries-file",
+		file(t, "own.csv", header+"Ingress,TCP,7050,,own,,,worker,false\n"))
+	c.patch(t, read(t, dir, "node-disruption-policy.yaml"), `{"spec": {"nodeDisruptionPolicy": null}}`,
+		"machineconfiguration/cluster")
+	c.kubectl(t, "create", "--save-config", "--filename", filepath.Join(dir, "mc-worker.yaml"))
+	t.Cleanup(func() { // adopting it is the way to remove it safely
+		c.firewall(t, "apply").Must(t)
+		c.firewall(t, "remove").Must(t)
+	})
+	c.awaitPools(t)
+	theirs := func() []string {
+		return []string{c.rulesOn(t, "w1"), c.rulesOn(t, "cp"), c.policy(t), c.kubectl(t, "get", "machineconfigs",
+			"-l", roleLabel, "--output=jsonpath={..metadata.labels}{..metadata.annotations}{..spec.config}")}
+	}
+	before := theirs()
+	g.Expect(before[0]).To(ContainSubstring("7050"))
+
+	r := c.suite(t, "firewall,e2e", "--focus", "unlisted TCP|e2e command", "--e2e-command", "kill -KILL $PPID")
+	g.Expect(r.spec(t, tcpCanary).State).To(BeEquivalentTo("passed"))
+	g.Expect(c.rulesOn(t, "w1")).To(And(ContainSubstring("held_by_commatrix-tests"), Not(ContainSubstring("7050"))))
+	c.cleanup(t)
+	g.Expect(theirs()).To(Equal(before))
+}
+
+func borrowedFromThePlugin(t *testing.T, c *cluster) {
+	g := NewWithT(t)
+	t.Cleanup(func() { c.firewall(t, "remove").Must(t) })
+	c.firewall(t, "apply").Must(t)
+	rules, policy := c.rulesOn(t, "cp"), c.policy(t)
+
+	c.suite(t, "firewall", "--focus", "unlisted TCP|every pool|teardown").expectGreen(t, 4)
+	g.Expect(c.rulesOn(t, "cp")).To(Equal(rules))
+	g.Expect(c.policy(t)).To(Equal(policy))
+
+	c.firewall(t, "apply", "--no-persist").Must(t)
+	g.Expect(c.kubectl(t, "get", "machineconfigs", "--output=name")).NotTo(ContainSubstring(ourConfig))
+	g.Expect(c.firewall(t, "status").Must(t).Stdout).To(MatchRegexp(`w1 +worker +enforce +false +none`))
+}
+
+// A node that is leaving is no part of the trial, so one that then stays is like one that has joined since.
+func illOperatorAndLateNode(t *testing.T, c *cluster) {
+	const operators = "e2e: no ClusterOperator that was healthy before the firewall is unhealthy"
+	mark := func(name, degraded string) string {
+		at := `"lastTransitionTime": "2026-01-01T00:00:00Z"`
+		return `kubectl patch clusteroperator/` + name + ` --subresource=status --type=merge --patch '{"status": {
+			"conditions": [{"type": "Available", "status": "True", ` + at + `},
+			{"type": "Degraded", "status": "` + degraded + `", "message": "no route", ` + at + `}]}}'` + "\n"
+	}
+	for _, name := range []string{"sickly", "victim"} {
+		c.create(t, `{apiVersion: config.openshift.io/v1, kind: ClusterOperator, metadata: {name: `+name+`}, spec: {}}`)
+	}
+	c.shell(t, mark("sickly", "True")+mark("victim", "False"))
+	c.kubectl(t, "taint", "node", "w2", "ToBeDeletedByClusterAutoscaler=1:PreferNoSchedule")
+
+	r := c.suite(t, "e2e", "--focus", "e2e command|in force|ClusterOperator", "--stall-after", "30s", "--e2e-command",
+		"set -e\n"+mark("victim", "True")+`kubectl taint node w2 ToBeDeletedByClusterAutoscaler-
+		commatrix-lab exec w2 nft insert rule inet openshift_filter OPENSHIFT tcp dport 7060 accept
+		`+junit(`<testcase name="a"/>`))
+	r.expectRed(t, reasons{operators: {"victim is unhealthy", "no route"}, stillInForce: {"node w2", "7060"}})
+	g := NewWithT(t)
+	g.Expect(r.spec(t, stillInForce).Message).NotTo(ContainSubstring("lacking"), "its pool gave it the rules")
+	g.Expect(r.spec(t, operators).Findings).To(HaveLen(1))
+	g.Expect(r.spec(t, operators).Warnings).To(ConsistOf(ContainSubstring("sickly was unhealthy before")))
+}
+
+func pausedRemoval(t *testing.T, c *cluster) {
+	c.firewall(t, "apply").Must(t)
+	t.Run("while it is paused", func(t *testing.T) {
+		c.patch(t, `{"spec": {"paused": true}}`, `{"spec": {"paused": false}}`, "machineconfigpool/worker")
+		c.firewall(t, "remove").Expect(t, 2, "pool worker is paused", "Run this again")
+		NewWithT(t).Expect(c.rulesOn(t, "w1")).To(BeEmpty())
+	})
+	c.awaitPools(t)
+	c.firewall(t, "remove").Must(t)
+}
+
+func likeCRC(t *testing.T, c *cluster) {
+	url := func(text string) string { return `{"status": {"apiServerURL": "` + text + `"}}` }
+	own := c.kubectl(t, "get", "infrastructure/cluster", "--output=jsonpath={.status.apiServerURL}")
+	c.patch(t, url("https://api.crc.testing:6443"), url(own), "infrastructure/cluster", "--subresource=status")
+	r := c.suite(t, "firewall,upgrade", "--strict")
+	r.expectGreen(t, 8)
+	g := NewWithT(t)
+	g.Expect(r.summary.Cluster.Distribution).To(Equal("crc"))
+	g.Expect(r.Stderr).NotTo(ContainSubstring("MachineConfig"))
+}
+
+func wholeSuiteOnOpenShift(t *testing.T, c *cluster) {
+	g := NewWithT(t)
+	boots := func() []string {
+		return sortedWords(c.kubectl(t, "get", "nodes", "--output=jsonpath={..status.nodeInfo.bootID}"))
+	}
+	before, policy := boots(), c.policy(t)
+	r := c.suite(t, "conformance", "--strict", "--documented", flavourDocument, c.withAccounts(t)("suite"),
+		"--upgrade-to-version", "4.21.0")
+	r.expectGreen(t, 53)
+	g.Expect(r.spec(t, newVersion).Notes).To(ConsistOf("upgraded from 4.20.0 to 4.21.0"))
+	g.Expect(r.spec(t, newVersion).Warnings).To(BeEmpty(), "every kubelet is new")
+	g.Expect(r.spec(t, readBack).Warnings).To(ContainElement(ContainSubstring("--for-release 4.21.0")))
+	g.Expect(boots()).NotTo(ContainElement(BeElementOf(before)))
+	g.Expect(c.policy(t)).To(Equal(policy))
+}
