@@ -25,7 +25,8 @@ func (f *Fleet) Start(ctx context.Context, report *progress.Reporter, nodes []st
 	for len(f.images) > 1 && errors.As(failed.Err(), &image) {
 		f.images = f.images[1:]
 		report.Warn(fmt.Sprintf("the image %s %s: taking %s", image.Image, image.Problem, f.Image()))
-		pods, failed = fanout.Map(ctx, nil, nodes, start)
+		step.Count(-len(pods), -len(nodes))
+		pods, failed = fanout.Map(ctx, step, nodes, start)
 	}
 	switch err := step.End(failed.Err()); {
 	case ctx.Err() != nil:
