@@ -14,8 +14,11 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
 )
 
-// muzzle is a drop-in that takes the stop command from the distribution's unit. It is gone after a boot at the latest.
-const muzzle = "/run/systemd/system/" + wire.PoolUnit + ".d/commatrix.conf"
+// The muzzle is a drop-in that takes from the distribution's unit the commands that flush. A boot ends it.
+const (
+	muzzleFile = "/run/systemd/system/" + wire.PoolUnit + ".d/commatrix.conf"
+	muzzleText = "[Service]\nExecStop=\nExecStopPost=\nExecReload=\nExecReload=/bin/true\n"
+)
 
 // poolRules returns the rules of our table that the MachineConfig's unit loads at boot, and their holder.
 func poolRules(ctx context.Context) (rules, holder string, err error) {
@@ -33,52 +36,66 @@ func suspend(ctx context.Context, _ wire.Nothing) (wire.Nothing, error) {
 	return wire.Nothing{}, deleteTable(recorder.Table)
 }
 
-func handBack(ctx context.Context, prefix string) (wire.Nothing, error) {
+func muzzle(ctx context.Context, _ wire.Nothing) (wire.Nothing, error) {
+	if err := atomicfile.Write(muzzleFile, []byte(muzzleText), 0o644); err != nil {
+		return wire.Nothing{}, err
+	}
+	_, err := run(ctx, "", "systemctl", "daemon-reload")
+	return wire.Nothing{}, err
+}
+
+func unmuzzle(ctx context.Context) error {
+	if err := os.RemoveAll(muzzleFile); err != nil {
+		return err
+	}
+	_ = os.Remove(filepath.Dir(muzzleFile)) // which fails, rightly, if it holds anything else
+	_, err := run(ctx, "", "systemctl", "daemon-reload")
+	return err
+}
+
+func handBack(ctx context.Context, prefix string) (warning string, _ error) {
 	rules, holder, err := poolRules(ctx)
 	switch {
 	case err != nil, strings.HasPrefix(holder, prefix): // the operator has not come to this node
-		return wire.Nothing{}, err
+		return "", err
 	case holder == "":
-		return wire.Nothing{}, retireUnit(ctx)
+		warning, err = retireUnit(ctx)
+	default:
+		err = restoreTable(ctx, rules, prefix)
 	}
+	return warning, errors.Join(err, unmuzzle(ctx))
+}
+
+func restoreTable(ctx context.Context, rules, prefix string) error {
 	state, err := readTables()
 	if err != nil || state.Loaded && !strings.HasPrefix(state.Holder, prefix) {
-		return wire.Nothing{}, err
+		return err
 	}
 	// Neither that file nor its unit is ours, and either may flush. A listing of the one table cannot.
 	listing, err := listInEmptyNamespace(ctx, rules)
 	if err != nil {
-		return wire.Nothing{}, fmt.Errorf("loading %s: %w", wire.PoolRules, err)
+		return fmt.Errorf("loading %s: %w", wire.PoolRules, err)
 	}
-	return wire.Nothing{}, loadRules(ctx, dropTable(recorder.Table)+listing)
+	return loadRules(ctx, dropTable(recorder.Table)+listing)
 }
 
 // retireUnit stops the unit that a deleted MachineConfig has left active. It is the distribution's again by now, so
 // anybody's stop or restart would flush every table.
-func retireUnit(ctx context.Context) (err error) {
+func retireUnit(ctx context.Context) (warning string, _ error) {
 	_, inactive := run(ctx, "", "systemctl", "is-active", "--quiet", wire.PoolUnit)
-	if _, absent := os.Stat(muzzle); inactive != nil && absent != nil || enabled(ctx, wire.PoolUnit) {
-		return nil
+	if active := inactive == nil; !active || enabled(ctx, wire.PoolUnit) {
+		return "", nil
 	}
-	reload := func() error {
-		_, err := run(ctx, "", "systemctl", "daemon-reload")
-		return err
-	}
-	defer func() {
-		err = errors.Join(err, os.RemoveAll(muzzle))
-		_ = os.Remove(filepath.Dir(muzzle)) // which fails, rightly, if it holds anything else
-		err = errors.Join(err, reload())
-	}()
-	if err := atomicfile.Write(muzzle, []byte("[Service]\nExecStop=\nExecStopPost=\n"), 0o644); err != nil {
-		return err
-	}
-	if err := reload(); err != nil {
-		return err
+	if _, err := muzzle(ctx, wire.Nothing{}); err != nil {
+		return "", err
 	}
 	// Another drop-in may come after ours, or systemd may not have been allowed to read it.
 	commands, err := run(ctx, "", "systemctl", "show", "--value", "--property=ExecStop,ExecStopPost", wire.PoolUnit)
-	if err != nil || strings.TrimSpace(commands) != "" {
-		return err
+	if err != nil {
+		return "", err
 	}
-	return stopUnits(ctx, wire.PoolUnit)
+	if strings.TrimSpace(commands) != "" {
+		return wire.PoolUnit + " stays active until a boot: a stop or a restart of it may flush every table", nil
+	}
+	return "", stopUnits(ctx, wire.PoolUnit)
 }

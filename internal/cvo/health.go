@@ -1,11 +1,13 @@
 package cvo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	configv1 "github.com/openshift/api/config/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -13,6 +15,13 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+)
+
+// Parts of the patience. Operators report Degraded only after two minutes of trouble, and one that flaps is well at
+// times.
+const (
+	inertiaShare = 8
+	steadyShare  = 40
 )
 
 // Health is the ClusterOperators at one moment, by name.
@@ -33,12 +42,15 @@ func (o *Operator) Health(ctx context.Context) (Health, error) {
 	return health, nil
 }
 
-// StillHealthy checks that no operator has fallen ill since before. One that a reboot or a test has upset gets time to
-// recover.
-func (o *Operator) StillHealthy(ctx context.Context, before Health) (v verdict.Verdict, _ error) {
+// StillHealthy checks that no operator has fallen ill since before, under rules that came into force at a given time.
+// One that a reboot or a test has upset gets time to recover.
+func (o *Operator) StillHealthy(ctx context.Context, before Health, ruled time.Time) (v verdict.Verdict, _ error) {
 	step := o.progress.Start("waiting for the ClusterOperators")
+	if err := kube.Sleep(ctx, time.Until(ruled.Add(o.stallAfter/inertiaShare))); err != nil {
+		return v, step.End(err)
+	}
 	var readErr error
-	err := step.End(kube.Steady(ctx, 0, o.stallAfter, func() error {
+	err := step.End(kube.Steady(ctx, o.stallAfter/steadyShare, o.stallAfter, func() error {
 		var now Health
 		now, readErr = o.Health(ctx)
 		if v = now.since(before); len(v.Findings) > 0 {
@@ -46,8 +58,8 @@ func (o *Operator) StillHealthy(ctx context.Context, before Health) (v verdict.V
 		}
 		return readErr
 	}))
-	if err != nil && (readErr != nil || len(v.Findings) == 0) {
-		return verdict.Verdict{}, errors.Join(readErr, context.Cause(ctx))
+	if err != nil && (readErr != nil || ctx.Err() != nil) {
+		return verdict.Verdict{}, cmp.Or(readErr, err)
 	}
 	return v, nil
 }

@@ -54,13 +54,29 @@ func TestOnlyNewIllHealthThatLastsFails(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			v, err := withOperators(func(after time.Duration) Health {
-				if after < time.Minute && c.first != nil {
+				if after < 5*time.Minute && c.first != nil {
 					return c.first
 				}
 				return c.then
-			}).StillHealthy(t.Context(), before)
+			}).StillHealthy(t.Context(), before, time.Now())
 			if failed := err != nil || len(v.Findings) > 0; failed != (c.fails != "") ||
 				!strings.Contains(fmt.Sprint(v.Findings, err), c.fails) || !strings.Contains(fmt.Sprint(v.Warnings), c.warned) {
+				t.Errorf("%s: got %+v, %v", name, v, err)
+			}
+		})
+	}
+}
+
+func TestIllHealthThatShowsLateOrFlapsFails(t *testing.T) {
+	for name, isIll := range map[string]func(after time.Duration) bool{
+		"late":     func(after time.Duration) bool { return after >= 2*time.Minute },
+		"flapping": func(after time.Duration) bool { return after%(20*time.Second) == 0 },
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			v, err := withOperators(func(after time.Duration) Health {
+				return Health{"dns": well, "etcd": map[bool]conditions{true: ill, false: well}[isIll(after)]}
+			}).StillHealthy(t.Context(), Health{"dns": well, "etcd": well}, time.Now())
+			if err != nil || len(v.Findings) != 1 {
 				t.Errorf("%s: got %+v, %v", name, v, err)
 			}
 		})

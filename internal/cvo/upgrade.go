@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"time"
 
@@ -88,18 +89,26 @@ func overruled(version *configv1.ClusterVersion, t Target) error {
 	return nil
 }
 
+// refusalOf returns the operator's refusal, unless that is of an older request. It observes a generation only once it
+// has the release, so the refusal of a release is known by the image that it names.
+func refusalOf(version *configv1.ClusterVersion, t Target, generation int64) string {
+	status := conditions(version.Status.Conditions)
+	refusal := cmp.Or(status.is(releaseAccepted, configv1.ConditionFalse), status.is(invalid, configv1.ConditionTrue))
+	if version.Status.ObservedGeneration < generation && !strings.Contains(refusal, strconv.Quote(t.Image)) {
+		return ""
+	}
+	return refusal
+}
+
 func (o *Operator) awaitAcceptance(ctx context.Context, t Target, generation int64) error {
+	var refusal string
 	for start, notRefused := time.Now(), time.Now(); ; {
-		var refusal string
 		version, err := o.read(ctx)
 		if err == nil {
 			if err := overruled(version, t); err != nil || accepted(version, t) {
 				return err
 			}
-			// Conditions that are older than the request are about another one.
-			if status := conditions(version.Status.Conditions); version.Status.ObservedGeneration >= generation {
-				refusal = cmp.Or(status.is(releaseAccepted, configv1.ConditionFalse), status.is(invalid, configv1.ConditionTrue))
-			}
+			refusal = cmp.Or(refusalOf(version, t, generation), refusal) // each retry first sets the condition to Unknown
 		}
 		if refusal == "" {
 			notRefused = time.Now()
@@ -111,8 +120,7 @@ func (o *Operator) awaitAcceptance(ctx context.Context, t Target, generation int
 			}
 			return fmt.Errorf("the cluster refused the upgrade to %s: %s", t, refusal)
 		case time.Since(start) > o.stallAfter:
-			return errors.Join(fmt.Errorf("the cluster has not accepted the upgrade to %s within %s %s",
-				t, o.stallAfter, refusal), err)
+			return errors.Join(fmt.Errorf("the cluster has not accepted the upgrade to %s within %s", t, o.stallAfter), err)
 		}
 		if err := kube.Sleep(ctx, pollInterval); err != nil {
 			return err

@@ -63,9 +63,12 @@ func stored(api *fake.Clientset) *configv1.ClusterVersion {
 	return object.(*configv1.ClusterVersion)
 }
 
-func refusing(v *configv1.ClusterVersion) {
+// refusing does as the real operator, which does not observe the generation of a request that it refuses.
+func refusing(v *configv1.ClusterVersion, image string) {
+	v.Status.ObservedGeneration--
 	v.Status.Conditions = append(v.Status.Conditions, configv1.ClusterOperatorStatusCondition{
-		Type: releaseAccepted, Status: configv1.ConditionFalse, Reason: "RetrievePayload", Message: "cannot be verified",
+		Type: releaseAccepted, Status: configv1.ConditionFalse, Reason: "RetrievePayload",
+		Message: `image="` + image + `" cannot be verified`,
 	})
 }
 
@@ -90,17 +93,21 @@ func TestUpgrade(t *testing.T) {
 		"a sound one": {play: sound, took: time.Hour},
 		"a refusal that passes": {took: time.Hour, play: func(v *configv1.ClusterVersion, after time.Duration) bool {
 			if after < minute {
-				refusing(v)
+				refusing(v, next.Image)
 			}
 			return sound(v, after)
 		}},
 		"a refusal that stands": {
-			play: func(v *configv1.ClusterVersion, _ time.Duration) bool { refusing(v); return false },
-			want: "(RetrievePayload: cannot be verified)\n--upgrade-force", took: patience / refusedShare, retracted: true,
+			play: func(v *configv1.ClusterVersion, after time.Duration) bool {
+				if after%(2*pollInterval) == 0 { // in between, it is trying again
+					refusing(v, next.Image)
+				}
+				return false
+			},
+			want: "cannot be verified)\n--upgrade-force", took: patience / refusedShare, retracted: true,
 		},
 		"an older request's refusal": {play: func(v *configv1.ClusterVersion, _ time.Duration) bool {
-			refusing(v)
-			v.Status.ObservedGeneration--
+			refusing(v, risky.Image)
 			return false
 		}, want: "has not accepted", took: patience, retracted: true},
 		"the history is still the old release's": {play: func(v *configv1.ClusterVersion, _ time.Duration) bool {

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
 	"github.com/commatrix-tests/commatrix-tests/internal/cvo"
@@ -28,8 +29,9 @@ type Firewall struct {
 	members roster.Roster
 	before  map[string]wire.State
 	health  cvo.Health
-	// rolledOut is the nodes just after they had the rules.
+	// rolledOut is the nodes just after they had the rules, which was at the time ruled.
 	rolledOut roster.Roster
+	ruled     time.Time
 	// ports is those of the e2e pods, and late those of the pods that --guard-nat must close.
 	ports, late probe.PodPorts
 
@@ -122,6 +124,7 @@ func (f *Firewall) apply(ctx context.Context) (err error) {
 	if err := f.rollout.Apply(ctx, f.prober.Vital); err != nil {
 		return f.plan.Blame(err)
 	}
+	f.ruled = time.Now()
 	if f.rolledOut, err = r.Nodes(ctx); err != nil {
 		return err
 	}

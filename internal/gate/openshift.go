@@ -23,6 +23,10 @@ func (r *Run) HasOperators() bool { return r.versions != nil }
 // HasPools reports whether the cluster has MachineConfigPools.
 func (r *Run) HasPools() bool { return r.pools != nil }
 
+func (r *Run) hosted() bool { return r.Profile.ControlPlane == string(configv1.ExternalTopologyMode) }
+
+func (r *Run) hasOwnPools() bool { return r.HasPools() && !r.hosted() }
+
 func (r *Run) findOperators(ctx context.Context) (err error) {
 	if r.pools, err = mco.Find(ctx, r.Client, r.Progress, r.StallAfter); err == nil {
 		r.versions, err = cvo.Find(ctx, r.Client, r.Progress, r.StallAfter)
@@ -38,6 +42,8 @@ func (r *Run) preflightOpenShift(ctx context.Context, groups []derive.Group) (er
 	}
 	if r.ByPool, err = r.Intent.ByPool(r.Profile, r.pools); err == nil && r.ByPool {
 		err = r.pools.Check(ctx, groups)
+	} else if err == nil && r.hasOwnPools() && (r.UpgradeTo.Given() || r.UpgradeCommand != "") {
+		err = r.pools.CheckPools(ctx) // or the upgrade could never finish
 	}
 	if err == nil && r.versions != nil {
 		err = r.Client.Require(ctx, cvo.HealthPermission)
@@ -45,7 +51,7 @@ func (r *Run) preflightOpenShift(ctx context.Context, groups []derive.Group) (er
 	if err != nil || !r.UpgradeTo.Given() {
 		return err
 	}
-	if r.versions == nil || r.Profile.ControlPlane == string(configv1.ExternalTopologyMode) {
+	if r.versions == nil || r.hosted() {
 		return errors.New("this cluster is not upgraded through its own ClusterVersion: use --upgrade-command")
 	}
 	if err := r.Client.Require(ctx, cvo.UpgradePermission); err != nil {
@@ -77,7 +83,7 @@ func (r *Run) lookAhead() {
 // awaitOperators follows an upgrade: its history is complete before the workers are.
 func (f *Firewall) awaitOperators(ctx context.Context) error {
 	r := f.run
-	if r.pools != nil && r.Profile.ControlPlane != string(configv1.ExternalTopologyMode) {
+	if r.hasOwnPools() {
 		if err := r.pools.Verify(ctx, nil); err != nil {
 			return err
 		}
@@ -90,7 +96,7 @@ func (f *Firewall) awaitOperators(ctx context.Context) error {
 
 // OperatorsHealthy checks that no ClusterOperator has fallen ill since just before the rules.
 func (f *Firewall) OperatorsHealthy(ctx context.Context) (verdict.Verdict, error) {
-	return f.run.versions.StillHealthy(ctx, f.health)
+	return f.run.versions.StillHealthy(ctx, f.health, f.ruled)
 }
 
 // InPools checks that every pool is updated, to a configuration that has the rules.

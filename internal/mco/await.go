@@ -13,7 +13,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
-	"github.com/commatrix-tests/commatrix-tests/internal/roster"
 )
 
 const (
@@ -22,8 +21,6 @@ const (
 	rebootFactor = 3
 	// degradedShare is the part of the patience that a degraded pool gets: the operator retries, and often succeeds.
 	degradedShare = 4
-
-	nodePrefix = "machineconfiguration.openshift.io/"
 )
 
 // goal says what a pool's target lacks, given the rules in it, and whether the pool is waited for at all.
@@ -43,6 +40,9 @@ func (o *Operator) await(ctx context.Context, doing string, wanted goal, patienc
 	step, rendered := o.progress.Start(doing), map[string]string{}
 	var last sighting
 	for moved, well := time.Now(), time.Now(); ; {
+		if err := o.keepPolicy(ctx); err != nil {
+			return step.End(err)
+		}
 		seen, err := o.look(ctx, wanted, rendered)
 		switch {
 		case err != nil: // a single node's API server is away for as long as that node reboots
@@ -50,7 +50,7 @@ func (o *Operator) await(ctx context.Context, doing string, wanted goal, patienc
 		case len(seen.reasons) == 0, seen.paused != nil:
 			return step.End(seen.paused)
 		case !slices.Equal(seen.counts, last.counts):
-			o.progress.Printf("    %s", strings.Join(seen.counts, "; "))
+			o.progress.Printf("    %s", strings.ReplaceAll(errors.Join(seen.reasons...).Error(), "\n", "\n    "))
 			moved = time.Now()
 		}
 		if last = seen; !seen.degraded {
@@ -115,68 +115,4 @@ func (s *sighting) add(pool *mcfgv1.MachineConfigPool, lacks string, nodes []cor
 		s.paused = errors.Join(s.paused, errPaused(pool))
 	}
 	s.counts, s.reasons = append(s.counts, count), append(s.reasons, errors.New(strings.Join(lines, "\n  ")))
-}
-
-// updated reports whether a pool's status is of its present target, and says that every node has that.
-func updated(pool *mcfgv1.MachineConfigPool) bool {
-	s := pool.Status
-	_, isUpdated := condition(pool, mcfgv1.MachineConfigPoolUpdated)
-	_, isUpdating := condition(pool, mcfgv1.MachineConfigPoolUpdating)
-	return s.ObservedGeneration == pool.Generation && s.Configuration.Name == pool.Spec.Configuration.Name &&
-		s.UpdatedMachineCount == s.MachineCount && s.ReadyMachineCount == s.MachineCount &&
-		s.UnavailableMachineCount == 0 && isUpdated && !isUpdating
-}
-
-// degradation returns the operator's words on a degraded pool, or "".
-func degradation(pool *mcfgv1.MachineConfigPool) string {
-	var messages []string
-	degraded := pool.Status.DegradedMachineCount > 0
-	for _, kind := range []mcfgv1.MachineConfigPoolConditionType{
-		mcfgv1.MachineConfigPoolNodeDegraded, mcfgv1.MachineConfigPoolRenderDegraded, mcfgv1.MachineConfigPoolDegraded,
-	} {
-		message, holds := condition(pool, kind)
-		if degraded = degraded || holds; holds && message != "" && !slices.Contains(messages, message) {
-			messages = append(messages, message)
-		}
-	}
-	if degraded && len(messages) == 0 {
-		return "no reason is given"
-	}
-	return strings.Join(messages, "; ")
-}
-
-// condition returns the message of a condition, and whether that is true.
-func condition(pool *mcfgv1.MachineConfigPool, kind mcfgv1.MachineConfigPoolConditionType) (string, bool) {
-	for _, c := range pool.Status.Conditions {
-		if c.Type == kind {
-			return c.Message, c.Status == corev1.ConditionTrue
-		}
-	}
-	return "", false
-}
-
-// laggards describes the pool's nodes that are not done with its target. Those that merely wait their turn come last.
-func laggards(pool *mcfgv1.MachineConfigPool, nodes []corev1.Node) []string {
-	var lines, waiting []string
-	target := pool.Spec.Configuration.Name
-	for i := range nodes {
-		node := &nodes[i]
-		note := func(key string) string { return node.Annotations[nodePrefix+key] }
-		switch desired, trouble := note("desiredConfig"), roster.Trouble(node); {
-		case desired == "" || desired != target && desired != pool.Status.Configuration.Name:
-		case trouble != nil:
-			lines = append(lines, fmt.Sprintf("node %s: %v", node.Name, trouble))
-		case note("state") != "Done" || note("currentConfig") != desired:
-			lines = append(lines, strings.TrimSuffix(fmt.Sprintf("node %s is %s on its way to %s: %s",
-				node.Name, note("state"), desired, note("reason")), ": "))
-		case node.Spec.Unschedulable:
-			lines = append(lines, "node "+node.Name+" is cordoned, which the operator counts as unavailable")
-		case desired != target:
-			waiting = append(waiting, node.Name)
-		}
-	}
-	if len(waiting) > 0 {
-		lines = append(lines, fmt.Sprintf("not begun: node %s and %d more", waiting[0], len(waiting)-1))
-	}
-	return lines
 }

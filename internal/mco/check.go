@@ -8,15 +8,19 @@ import (
 	"path"
 	"slices"
 	"strings"
+	"time"
 
 	mcfgv1 "github.com/openshift/api/machineconfiguration/v1"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
 	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
 	"github.com/commatrix-tests/commatrix-tests/internal/ignition"
+	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/machineconfig"
+	"github.com/commatrix-tests/commatrix-tests/internal/roster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 )
 
@@ -35,17 +39,49 @@ func (o *Operator) Check(ctx context.Context, groups []derive.Group) error {
 	if err != nil {
 		return err
 	}
-	refusals := []error{o.checkPolicy(ctx)}
+	refusals := []error{o.checkPolicy(ctx), o.CheckPools(ctx)}
 	for _, group := range groups {
 		refusals = append(refusals, checkGroup(group, pools))
 	}
 	for i := range pools {
-		refusals = append(refusals, checkPool(&pools[i]))
+		refusals = append(refusals, checkSelector(&pools[i]))
 	}
 	for i := range configs {
 		refusals = append(refusals, checkConfig(&configs[i]))
 	}
 	return errors.Join(refusals...)
+}
+
+// CheckPools returns every reason why an update of the pools would not end.
+func (o *Operator) CheckPools(ctx context.Context) error {
+	pools, err := o.listPools(ctx)
+	if err != nil {
+		return err
+	}
+	nodes, err := kube.Fetch(ctx, func() (*corev1.NodeList, error) {
+		return o.Client.CoreV1().Nodes().List(ctx, metav1.ListOptions{})
+	})
+	if err != nil {
+		return fmt.Errorf("listing the nodes: %w", err)
+	}
+	for i := range pools {
+		err = errors.Join(err, checkPool(&pools[i]))
+	}
+	staying := roster.Of(nodes.Items, time.Now())
+	for i := range nodes.Items {
+		if _, stays := staying.Find(nodes.Items[i].Name); stays {
+			err = errors.Join(err, checkNode(&nodes.Items[i]))
+		}
+	}
+	return err
+}
+
+// checkNode refuses a node that is unavailable for another reason than its update.
+func checkNode(node *corev1.Node) error {
+	if why := unavailability(node); why != "" && idle(node) {
+		return fmt.Errorf("%s, and its pool cannot finish an update until that is mended", why)
+	}
+	return nil
 }
 
 func checkGroup(group derive.Group, pools []mcfgv1.MachineConfigPool) error {
@@ -73,13 +109,18 @@ END`, group.Name, fanout.Name(group.Nodes), instead, strings.Join(group.Nodes, "
 }
 
 func checkPool(pool *mcfgv1.MachineConfigPool) error {
-	selector, err := metav1.LabelSelectorAsSelector(pool.Spec.MachineConfigSelector)
-	switch why := degradation(pool); {
-	case pool.Spec.Paused:
+	if pool.Spec.Paused {
 		return errPaused(pool)
-	case why != "":
+	}
+	if why := degradation(pool); why != "" {
 		return fmt.Errorf("pool %s is degraded (%s): mend that first", pool.Name, why)
-	case err != nil || !selector.Matches(labels.Set{machineconfig.RoleLabel: pool.Name}):
+	}
+	return nil
+}
+
+func checkSelector(pool *mcfgv1.MachineConfigPool) error {
+	selector, err := metav1.LabelSelectorAsSelector(pool.Spec.MachineConfigSelector)
+	if err != nil || !selector.Matches(labels.Set{machineconfig.RoleLabel: pool.Name}) {
 		return fmt.Errorf("pool %s would not take its own rules: let its machineConfigSelector match %s=%[1]s",
 			pool.Name, machineconfig.RoleLabel)
 	}

@@ -1,6 +1,7 @@
 package mco
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -39,7 +40,9 @@ func TestAnotherFirewallIsRefusedHoweverItIsWritten(t *testing.T) {
 
 func TestPoolsThatCannotTakeRulesAreRefused(t *testing.T) {
 	for want, change := range map[string]func(*scene){
-		"":                              func(*scene) {},
+		"":                              func(s *scene) { s.node.Spec.Unschedulable = true; s.annotate("a", "b", "Working", "") },
+		"node w1 is cordoned":           func(s *scene) { s.node.Spec.Unschedulable = true },
+		"node w1: it is not Ready":      func(s *scene) { s.node.Status.Conditions = nil },
 		"pool worker is paused":         func(s *scene) { s.pool.Spec.Paused = true },
 		"is degraded (bad Ignition)":    func(s *scene) { s.set(mcfgv1.MachineConfigPoolRenderDegraded, "bad Ignition") },
 		"degraded (no reason is given)": func(s *scene) { s.pool.Status.DegradedMachineCount = 1 },
@@ -47,7 +50,7 @@ func TestPoolsThatCannotTakeRulesAreRefused(t *testing.T) {
 	} {
 		s := finished()
 		change(&s)
-		expectRefusal(t, want, checkPool(&s.pool), want)
+		expectRefusal(t, want, errors.Join(checkPool(&s.pool), checkSelector(&s.pool), checkNode(&s.node)), want)
 	}
 }
 

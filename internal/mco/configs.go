@@ -44,6 +44,20 @@ func (o *Operator) Holders(ctx context.Context) (map[string]string, error) {
 	return holders, err
 }
 
+// Borrower returns the holder that has saved a MachineConfig of a holder whose name has the prefix, and will restore
+// it, or "".
+func (o *Operator) Borrower(ctx context.Context, prefix string) (string, error) {
+	configs, err := o.listConfigs(ctx)
+	for _, config := range configs {
+		var before saved
+		_ = json.Unmarshal([]byte(config.Annotations[savedKey]), &before) // most have none
+		if strings.HasPrefix(before.Annotations[holderKey], prefix) && !heldBy(&config, prefix) {
+			return config.Annotations[holderKey], nil
+		}
+	}
+	return "", err
+}
+
 // put gives a pool's MachineConfig the rules. It is the object that "generate --format mc" writes.
 func (o *Operator) put(ctx context.Context, pool, rules, holder string) error {
 	text, err := machineconfig.MachineConfig(pool, rules)

@@ -46,6 +46,9 @@ type Operator struct {
 	stallAfter time.Duration
 	// written is when a MachineConfig was last given our rules.
 	written time.Time
+	// holder is the command that is at work on the pools through this Operator, if any, and held the entries it needs.
+	holder string
+	held   entries
 }
 
 // Find returns the cluster's operator, or nil if it has none.

@@ -1,6 +1,7 @@
 package mco
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -36,7 +37,8 @@ var (
 	}
 	none = actions{{Type: operatorv1.NoneSpecAction}}
 
-	loading = entries{restart, restart}
+	// The file changes with every rollout. Actions are not merged, and a second restart would leave a gap with no rules.
+	loading = entries{restart, none}
 	// Actions also fire on removal, when the unit is the distribution's again, which flushes every table.
 	inert = entries{none, none}
 	// Between our commands, new rules still load in place, as when a node changes pools. But the unit changes only if
@@ -145,7 +147,31 @@ func (o *Operator) setPolicy(ctx context.Context, e entries, holder string) erro
 	if err := o.applyPolicy(ctx, fieldManager, e, annotations); err != nil {
 		return err
 	}
+	o.holder, o.held = holder, e
 	return kube.Steady(ctx, 0, o.stallAfter, func() error { return o.inForce(ctx, e) })
+}
+
+// keepPolicy puts our entries back if somebody's patch has changed them. It fails only if another command has taken
+// over, whose entries must stand.
+func (o *Operator) keepPolicy(ctx context.Context) error {
+	if o.holder == "" {
+		return nil
+	}
+	policy, err := o.policies.Get(ctx, policyName, metav1.GetOptions{})
+	if err != nil {
+		return nil //nolint:nilerr // the wait that calls this reports an outage
+	}
+	if now := policy.Annotations[holderKey]; now != o.holder {
+		o.holder = ""
+		return fmt.Errorf("another command has taken the MachineConfigs over: %s", cmp.Or(now, "it has finished"))
+	}
+	if reflect.DeepEqual(entriesOf(policy.Spec.NodeDisruptionPolicy), o.held) {
+		return nil
+	}
+	o.progress.Warn("something has changed our entries of the node disruption policy, which are put back")
+	return o.applyPolicy(ctx, fieldManager, o.held, map[string]string{
+		holderKey: o.holder, savedKey: policy.Annotations[savedKey],
+	})
 }
 
 // inForce looks at the policy's status, since that is what the nodes obey.
@@ -185,6 +211,7 @@ func (o *Operator) dropPolicy(ctx context.Context) error {
 			return err
 		}
 	}
+	o.holder = ""
 	return o.applyPolicy(ctx, fieldManager, entries{}, nil)
 }
 

@@ -41,6 +41,13 @@ func (o *Operator) Busy(ctx context.Context, holder string) error {
 
 // Begin records that a holder is at work, so that Withdraw has something to finish even if no MachineConfig is written.
 func (o *Operator) Begin(ctx context.Context, holder string) error {
+	// Since the first checks, a removal may have begun, or been killed. Its nodes must not meet our Restart.
+	if err := o.Busy(ctx, holder); err != nil {
+		return err
+	}
+	if err := o.Verify(ctx, nil); err != nil {
+		return err
+	}
 	step := o.progress.Start("setting the node disruption policy")
 	return step.End(o.setPolicy(ctx, loading, holder))
 }
@@ -89,9 +96,9 @@ func (o *Operator) Verify(ctx context.Context, rules map[string]string) error {
 }
 
 // Withdraw takes away the MachineConfigs of all holders whose names have the prefix, restores those that they had
-// replaced, and then calls onNodes, whatever the pools did. No action fires on a node, so it keeps its table until
-// then. Withdraw can be repeated, and does nothing where there is nothing left to do.
-func (o *Operator) Withdraw(ctx context.Context, prefix, by string, onNodes func() error) error {
+// replaced. It calls before first, and after whatever the pools did. No action fires on a node, so it keeps its table
+// until then. Withdraw can be repeated, and does nothing where there is nothing left to do.
+func (o *Operator) Withdraw(ctx context.Context, prefix, by string, before func(), after func() error) error {
 	holders, err := o.Holders(ctx)
 	policy, policyErr := o.readPolicy(ctx)
 	if err = errors.Join(err, policyErr); err != nil {
@@ -105,8 +112,9 @@ func (o *Operator) Withdraw(ctx context.Context, prefix, by string, onNodes func
 		return nil
 	}
 
+	before()
 	err = o.withdraw(ctx, names, prefix, by)
-	if err = errors.Join(err, onNodes()); err != nil {
+	if err = errors.Join(err, after()); err != nil {
 		return fmt.Errorf("%w\nOur entries stay in the node disruption policy until that is finished", err)
 	}
 	if holders, err = o.Holders(ctx); err != nil {

@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -117,6 +118,12 @@ and delete any pods that a killed command left. It can be repeated, and leaves a
 }
 
 func remove(ctx context.Context, v visit) error {
+	if v.pools != nil {
+		if run, err := v.pools.Borrower(ctx, ownership.Plugin); err != nil || run != "" {
+			return cmp.Or(err, fmt.Errorf("the run %s has saved the MachineConfigs, and will restore them: wait for it to "+
+				`end, or run "commatrix-tests cleanup", and then run this again`, run))
+		}
+	}
 	err := rollout.Withdraw(ctx, v.pools, v.agents, v.report, ownership.Plugin, v.fleet.Namespace, func() error {
 		return rollout.Remove(ctx, v.agents, v.report, v.nodes.Names(), ownership.Plugin)
 	})

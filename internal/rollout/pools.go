@@ -121,16 +121,35 @@ func Withdraw(
 	if pools == nil {
 		return tables()
 	}
-	called := false
-	err := pools.Withdraw(ctx, prefix, by, func() error {
-		called = true
+	onAll := func(doing string, do func(context.Context, *remote.Agent) error) error {
 		nodes, err := roster.List(ctx, pools.Client)
-		if err == nil {
-			step, deadline := report.Start("handing "+wire.PoolUnit+" back"), time.Now().Add(kube.Patience)
-			err = step.End(fanout.Each(ctx, step, nodes.Names(), func(ctx context.Context, node string) error {
-				return persevere(ctx, deadline, func() error { return remote.Do(ctx, agents.OnHost(node), wire.HandBack, prefix) })
-			}))
+		if err != nil {
+			return err
 		}
+		step, deadline := report.Start(doing), time.Now().Add(kube.Patience)
+		return step.End(fanout.Each(ctx, step, nodes.Names(), func(ctx context.Context, node string) error {
+			return persevere(ctx, deadline, func() error { return do(ctx, agents.OnHost(node)) })
+		}))
+	}
+	// The policy None is not enough where something, such as GitOps, keeps putting other entries back.
+	muzzle := func() {
+		err := onAll("making "+wire.PoolUnit+" harmless", func(ctx context.Context, agent *remote.Agent) error {
+			return remote.Do(ctx, agent, wire.Muzzle, wire.Nothing{})
+		})
+		if err != nil {
+			report.Warn("only the node disruption policy keeps " + wire.PoolUnit + " from flushing on " + err.Error())
+		}
+	}
+	called := false
+	err := pools.Withdraw(ctx, prefix, by, muzzle, func() error {
+		called = true
+		err := onAll("handing "+wire.PoolUnit+" back", func(ctx context.Context, agent *remote.Agent) error {
+			warning, err := remote.Call(ctx, agent, wire.HandBack, prefix)
+			if warning != "" {
+				report.Warn("node " + agent.Node + ": " + warning)
+			}
+			return err
+		})
 		return errors.Join(err, tables())
 	})
 	if !called {

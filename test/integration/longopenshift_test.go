@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/commatrix-tests/commatrix-tests/test/internal/program"
 )
 
 // The Machine Config Operator and the Cluster Version Operator of this lab are stand-ins.
@@ -16,6 +18,7 @@ func TestOpenShiftAtLength(t *testing.T) {
 		onPools("a run gives the plugin's rules back, which can then stop persisting", borrowedFromThePlugin),
 		onPools("red for an operator that falls ill, and a late node without rules", illOperatorAndLateNode),
 		onPools("a removal that a pause stops is safe, and can be finished", pausedRemoval),
+		onPools("a removal flushes nothing though the policy keeps being put back", enforcedPolicy),
 		onPools("CRC gets no MachineConfig and no reboot", likeCRC),
 		// Last, since it cannot be undone.
 		subtest{"the whole suite is green", wholeSuiteOnOpenShift},
@@ -57,6 +60,10 @@ func borrowedFromThePlugin(t *testing.T, c *cluster) {
 	c.suite(t, "firewall", "--focus", "unlisted TCP|every pool|teardown").expectGreen(t, 4)
 	g.Expect(c.rulesOn(t, "cp")).To(Equal(rules))
 	g.Expect(c.policy(t)).To(Equal(policy))
+
+	c.suite(t, "firewall", "--focus", "every pool", "--keep-firewall").expectGreen(t, 1)
+	c.firewall(t, "remove").Expect(t, 2, "has saved the MachineConfigs")
+	c.cleanup(t)
 
 	c.firewall(t, "apply", "--no-persist").Must(t)
 	g.Expect(c.kubectl(t, "get", "machineconfigs", "--output=name")).NotTo(ContainSubstring(ourConfig))
@@ -100,11 +107,24 @@ func pausedRemoval(t *testing.T, c *cluster) {
 	c.firewall(t, "remove").Must(t)
 }
 
+// The loop stands for GitOps. It waits for the deletion, or the removal would never get that far.
+func enforcedPolicy(t *testing.T, c *cluster) {
+	policy := read(t, c.generate(t, "--format", "mc"), "node-disruption-policy.yaml")
+	c.firewall(t, "apply").Must(t)
+	wait := program.Start(t, c.firewallCommand(t, "remove"))
+	c.kubectl(t, "wait", "--for=delete", "--timeout=3m", "machineconfig/"+ourConfig+"worker")
+	NewWithT(t).Eventually(func() string {
+		c.kubectl(t, "patch", "machineconfiguration/cluster", "--type=merge", "--patch", policy)
+		return c.on(t, "w1", "cat /etc/sysconfig/nftables.conf")
+	}).ShouldNot(ContainSubstring("openshift_filter"))
+	wait().Expect(t, 0, "something has changed our entries")
+}
+
 func likeCRC(t *testing.T, c *cluster) {
 	url := func(text string) string { return `{"status": {"apiServerURL": "` + text + `"}}` }
 	own := c.kubectl(t, "get", "infrastructure/cluster", "--output=jsonpath={.status.apiServerURL}")
 	c.patch(t, url("https://api.crc.testing:6443"), url(own), "infrastructure/cluster", "--subresource=status")
-	r := c.suite(t, "firewall,upgrade", "--strict")
+	r := c.suite(t, "firewall,upgrade", "--strict", "--stall-after", "20s")
 	r.expectGreen(t, 8)
 	g := NewWithT(t)
 	g.Expect(r.summary.Cluster.Distribution).To(Equal("crc"))
@@ -118,7 +138,7 @@ func wholeSuiteOnOpenShift(t *testing.T, c *cluster) {
 	}
 	before, policy := boots(), c.policy(t)
 	r := c.suite(t, "conformance", "--strict", "--documented", flavourDocument, c.withAccounts(t)("suite"),
-		"--upgrade-to-version", "4.21.0")
+		"--upgrade-to-version", "4.21.0", "--stall-after", "4m")
 	r.expectGreen(t, 53)
 	g.Expect(r.spec(t, newVersion).Notes).To(ConsistOf("upgraded from 4.20.0 to 4.21.0"))
 	g.Expect(r.spec(t, newVersion).Warnings).To(BeEmpty(), "every kubelet is new")

@@ -131,7 +131,9 @@ func ownDebugImage(t *testing.T, c *cluster) {
 	plan := func() string { return program.Run(t, tests(t, c.env, "cleanup", "--dry-run")).Must(t).Stderr }
 	g.Expect(plan()).To(ContainSubstring("from localhost/tools:lab"))
 
-	tags := func(items string) string { return `{"status": {"tags": [{"tag": "latest", "items": [` + items + `]}]}}` }
+	tags := func(items string) string {
+		return `{"status": {"tags": [{"tag": "latest", "items": [` + items + `]}]}}`
+	}
 	image := func(name string) string { return tags(`{"dockerImageReference": "` + name + `"}`) }
 	stream := []string{"imagestream/tools", "--namespace=openshift"}
 	c.patch(t, tags(""), image("localhost/tools:lab"), stream...)

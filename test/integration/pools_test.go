@@ -64,7 +64,7 @@ func rolloutByPool(t *testing.T, c *cluster) {
 	g.Expect(apply.Process.Signal(syscall.SIGCONT)).To(Succeed())
 	wait().Must(t)
 
-	g.Expect(strings.Fields(c.on(t, "w2", "cat /run/loaded"))).To(HaveEach("1"), "it never ran the workers' rules")
+	g.Expect(strings.Fields(c.on(t, "w2", "cat /run/loaded"))).To(ConsistOf("1"), "its own rules, and only once")
 	g.Expect(c.connects(t, "cp", "10.200.0.12:7040")).To(BeTrue())
 	g.Expect(c.connects(t, "cp", "10.200.0.11:7040")).To(BeFalse())
 	g.Expect(c.on(t, "w1", "systemctl is-active nftables; ls /etc/systemd/system")).

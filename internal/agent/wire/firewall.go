@@ -31,9 +31,12 @@ const (
 
 	// Suspend deletes the table if a MachineConfig loaded it, and leaves what loads it at boot.
 	Suspend Op[Nothing, Nothing] = "suspend"
+	// Muzzle keeps PoolUnit from running any command when it is stopped or reloaded, until HandBack or a boot.
+	Muzzle Op[Nothing, Nothing] = "muzzle"
 	// HandBack follows the removal of the MachineConfigs of a holder whose name has the given prefix. If the node then has
 	// another's, its table takes the place of that holder's. If not, the unit stops without touching any table.
-	HandBack Op[string, Nothing] = "handback"
+	// It returns a warning, or "".
+	HandBack Op[string, string] = "handback"
 
 	// Status returns whose rules the node has.
 	Status Op[Nothing, Tenure] = "status"
