@@ -40,10 +40,11 @@ func (f *nodeFlags) addTo(flags *pflag.FlagSet) {
 // runFlags is the flags of "run".
 type runFlags struct {
 	nodeFlags
-	matrix cli.MatrixFlags
-	files  cli.FileFlags
-	rules  cli.RuleFlags
-	e2e    e2eFlags
+	matrix    cli.MatrixFlags
+	files     cli.FileFlags
+	rules     cli.RuleFlags
+	e2e       e2eFlags
+	perimeter perimeterFlags
 
 	suites, focus, skip, testPorts []string
 	output                         string
@@ -54,7 +55,7 @@ type runFlags struct {
 func (f *runFlags) addTo(flags *pflag.FlagSet) {
 	o := &f.options
 	flags.StringSliceVar(&f.suites, "suite", nil,
-		"The `suites` to run, joined with commas: validation, firewall, e2e, upgrade, or conformance for all")
+		"The `suites` to run, joined with commas: validation, firewall, e2e, upgrade, conformance for those four, or perimeter")
 	flags.StringArrayVar(&f.focus, "focus", nil, "Run only the specs whose names match this `regexp`; can be repeated")
 	flags.StringArrayVar(&f.skip, "skip", nil, "Leave out the specs whose names match this `regexp`; can be repeated")
 	flags.StringVar(&o.ArtifactDir, "artifact-dir", "",
@@ -63,6 +64,7 @@ func (f *runFlags) addTo(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.strict, "strict", false, "Fail also for a skipped spec, and for an add-on without a document")
 	f.e2e.addTo(flags)
 	addUpgradeFlags(flags, o)
+	f.perimeter.addTo(flags)
 	flags.StringSliceVar(&f.testPorts, "test-ports", nil,
 		"More `ports` to open for the tests alone, as in tcp/10180,udp/8081")
 	flags.BoolVar(&o.KeepFirewall, "keep-firewall", false, "Leave the rules in force at the end")
@@ -106,6 +108,9 @@ func (f *runFlags) selection() (sel conformance.Selection, err error) {
 	if sel.Skip, err = compile("--skip", f.skip); err != nil {
 		return sel, err
 	}
+	if err := f.perimeter.choose(&sel); err != nil {
+		return sel, err
+	}
 	plan := sel.Plan()
 	upgrades := plan.Runs(func(spec conformance.Spec) bool { return spec.Phase == conformance.Upgrade })
 	switch {
@@ -113,8 +118,8 @@ func (f *runFlags) selection() (sel conformance.Selection, err error) {
 		return sel, errors.New("name what to run: --suite validation changes no rule, and --suite conformance is everything")
 	case f.output != "text" && f.output != "json":
 		return sel, fmt.Errorf("--output %q is neither text nor json", f.output)
-	case len(f.files.From)+len(f.files.Sockets) > 0 && !slices.Equal(sel.Phases, conformance.Phases[:1]):
-		return sel, errors.New("--from and --sockets serve only --suite validation: the others need the nodes themselves")
+	case len(f.files.From)+len(f.files.Sockets) > 0 && slices.ContainsFunc(sel.Phases, conformance.Phase.Disruptive):
+		return sel, errors.New("--from and --sockets serve only --suite validation and perimeter: the others need the nodes")
 	// A command that is silently not run would let its user believe in a test that never happened.
 	case sel.HasRebootCommand && !plan.Runs(conformance.Spec.Reboots):
 		return sel, errors.New("--reboot-command would not run: select the firewall suite, and its reboot spec")
@@ -171,11 +176,15 @@ func (f *runFlags) resolve(ctx context.Context) (opts gate.Options, err error) {
 	if f.timeout <= 0 {
 		return opts, fmt.Errorf("--timeout %s leaves no time for any spec", f.timeout)
 	}
+	if opts.Audits, err = f.perimeter.resolve(&f.rules); err != nil {
+		return opts, err
+	}
 	opts.Files, err = f.files.Resolve(ctx)
 	return opts, err
 }
 
 // inputs returns the files that the run reads.
 func (f *runFlags) inputs() []string {
-	return slices.Concat(f.matrix.Files(), f.files.Files(), f.rules.Files(), []string{os.Getenv(excusedFile)})
+	return slices.Concat(f.matrix.Files(), f.files.Files(), f.rules.Files(), f.perimeter.inputs(),
+		[]string{os.Getenv(excusedFile)})
 }

@@ -54,7 +54,7 @@ func (f *sessionFlags) readWaivers() (all []waiver.Waiver, _ error) {
 
 // waivableSpec finds a spec by its name, with or without the tags.
 func waivableSpec(name string) (string, error) {
-	for _, spec := range conformance.Specs(conformance.Phases) {
+	for _, spec := range conformance.Specs(conformance.Suites) {
 		switch {
 		case name != spec.Name() && name != string(spec.Phase)+": "+spec.Claim:
 		case spec.RunsE2ECommand():
@@ -67,5 +67,5 @@ func waivableSpec(name string) (string, error) {
 	if strings.Contains(name, string(conformance.Teardown)+": ") {
 		return "", errors.New("the teardown cannot be waived")
 	}
-	return "", fmt.Errorf(`there is no spec %q: see "commatrix-tests list --suite conformance -o names"`, name)
+	return "", fmt.Errorf(`there is no spec %q: see "commatrix-tests list --suite conformance,perimeter -o names"`, name)
 }

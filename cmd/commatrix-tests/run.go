@@ -25,7 +25,7 @@ func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run --suite SUITE",
 		Short: "Run suites against a cluster",
-		Long: `Run suites against a cluster. All but validation put a default-deny firewall on its nodes for the run.
+		Long: `Run suites against a cluster. All but validation and perimeter put a default-deny firewall on its nodes for the run.
 
 Exit codes: 0 if the run passed, 1 if a spec failed, 2 if it could not run.`,
 		Example: `  # Hold the live matrix against its document and the nodes' sockets
@@ -33,6 +33,9 @@ Exit codes: 0 if the run passed, 1 if a spec failed, 2 if it could not run.`,
 
   # The same, from a must-gather and saved ss output
   commatrix-tests run --suite validation --from must-gather.tar.gz --sockets ss/
+
+  # Hold a cloud's rules against the matrix
+  commatrix-tests run --suite perimeter --audit aws=groups.json
 
   # Everything, with an upgrade under the firewall
   commatrix-tests run --suite conformance --upgrade-command ./upgrade.sh`,
@@ -118,6 +121,7 @@ func (s *session) prepare(ctx context.Context) error {
 	if len(s.plan) == 0 {
 		return errors.New(`--focus and --skip leave no spec: see "commatrix-tests list --suite conformance -o names"`)
 	}
+	opts.AuditsOnly = s.plan.AuditsOnly()
 	if s.run, err = gate.Connect(ctx, &s.flags.connection, opts, s.progress); err != nil {
 		return err
 	}
@@ -135,7 +139,7 @@ func (s *session) prepare(ctx context.Context) error {
 }
 
 func (s *session) startsPods() bool {
-	return !s.run.Files.Given() && s.plan.Runs(func(conformance.Spec) bool { return true })
+	return !s.run.Podless() && s.plan.Runs(func(conformance.Spec) bool { return true })
 }
 
 // execute runs the specs and then, whatever happened, the teardown.

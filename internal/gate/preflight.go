@@ -26,7 +26,7 @@ type Reach struct {
 // Preflight finds out, without a change, all that can keep the run from starting. It sets Profile, and returns the
 // nodes.
 func (r *Run) Preflight(ctx context.Context, reach Reach) (roster.Roster, error) {
-	if !r.Files.Given() {
+	if !r.Podless() {
 		permissions := slices.Concat(readPermissions, debugpod.Permissions)
 		if reach.Workload {
 			permissions = append(permissions, workload.Permissions...)
@@ -44,7 +44,7 @@ func (r *Run) Preflight(ctx context.Context, reach Reach) (roster.Roster, error)
 	if err != nil {
 		return roster.Roster{}, err
 	}
-	if r.Files.Given() {
+	if r.Podless() {
 		nodes := roster.Of(snapshot.Nodes, time.Now())
 		return nodes, r.Files.Fit(nodes)
 	}

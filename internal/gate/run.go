@@ -19,6 +19,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/roster"
 	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
 	"github.com/commatrix-tests/commatrix-tests/internal/survey"
+	"github.com/commatrix-tests/commatrix-tests/internal/targets"
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
@@ -31,11 +32,14 @@ type Options struct {
 	AgentPath   string
 
 	Derive derive.Options
-	// Files, if given, stand in for the cluster or its nodes, and allow validation only.
+	// Files, if given, stand in for the cluster or its nodes, and allow only validation and audits.
 	Files survey.Files
 	// Excused and Strict are those of verdict.Survey.
 	Excused matrix.Matrix
 	Strict  bool
+	// Audits is the files of the perimeter suite, by target. AuditsOnly is set if no other spec runs.
+	Audits     map[string]*targets.Reading
+	AuditsOnly bool
 
 	rollout.Intent
 	TestPorts matrix.Matrix
@@ -90,7 +94,7 @@ func Connect(ctx context.Context, connection *kube.Flags, opts Options, report *
 			return nil, err
 		}
 	}
-	if !opts.Files.Given() {
+	if !opts.Podless() {
 		r.fleet = debugpod.New(r.Client, ownership.Suite, opts.DebugImage)
 		if err := r.fleet.Prepare(ctx); err != nil {
 			return nil, err

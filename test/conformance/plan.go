@@ -24,13 +24,13 @@ func ParseSuites(names []string) ([]Phase, error) {
 		switch phase := Phase(strings.TrimSpace(name)); {
 		case phase == "conformance":
 			phases = append(phases, Phases...)
-		case slices.Contains(Phases, phase):
+		case slices.Contains(Suites, phase):
 			phases = append(phases, phase)
 		default:
-			return nil, fmt.Errorf("--suite %q is not one of conformance, validation, firewall, e2e and upgrade", name)
+			return nil, fmt.Errorf("--suite %q is not one of conformance, validation, firewall, e2e, upgrade and perimeter", name)
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(Phases), func(p Phase) bool { return !slices.Contains(phases, p) }), nil
+	return slices.DeleteFunc(slices.Clone(Suites), func(p Phase) bool { return !slices.Contains(phases, p) }), nil
 }
 
 // Selection is what the user's flags say about which specs run.
@@ -43,6 +43,8 @@ type Selection struct {
 	RestrictSources, GuardNAT, Persist          bool
 	// NoSockets is set for a dump that came without any.
 	NoSockets bool
+	// Audited is the targets whose files were given. If there are any, the other targets are no part of the run.
+	Audited []string
 }
 
 // Wants reports whether --focus and --skip let a spec through.
@@ -72,6 +74,7 @@ func (sel Selection) Plan() Plan {
 		switch needs := spec.needs; {
 		case !sel.Wants(spec), needs.e2eCommand && (!sel.HasE2ECommand || !itsTurn),
 			needs.restrictSources && !sel.RestrictSources, needs.guardNAT && !sel.GuardNAT,
+			spec.Phase == Perimeter && len(sel.Audited) > 0 && !slices.Contains(sel.Audited, needs.target),
 			needs.reboot && !sel.HasRebootCommand && !sel.Persist:
 			continue
 		}
@@ -79,6 +82,9 @@ func (sel Selection) Plan() Plan {
 		planned.Informing = spec.Informing && !sel.Exact
 		if spec.Phase == Upgrade && !sel.HasUpgrade {
 			planned.Skip = "none of --upgrade-to-version, --upgrade-to-image and --upgrade-command was given"
+		}
+		if spec.Phase == Perimeter && len(sel.Audited) == 0 {
+			planned.Skip = "no --audit TARGET=FILE was given"
 		}
 		if spec.needs.sockets && sel.NoSockets {
 			planned.Skip = "--from was given without --sockets"

@@ -9,7 +9,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
 )
 
-// Phase is a part of the conformance suite, and a suite of its own.
+// Phase is a suite of its own. Most are also a part of the conformance suite.
 type Phase string
 
 // The phases. Teardown is no suite: it follows every run.
@@ -18,11 +18,15 @@ const (
 	Firewall   Phase = "firewall"
 	E2E        Phase = "e2e"
 	Upgrade    Phase = "upgrade"
+	Perimeter  Phase = "perimeter"
 	Teardown   Phase = "teardown"
 )
 
 // Phases is the conformance suite, in order.
 var Phases = []Phase{Validation, Firewall, E2E, Upgrade}
+
+// Suites is all that can be run, in order.
+var Suites = []Phase{Validation, Perimeter, Firewall, E2E, Upgrade}
 
 // Spec is one claim about a cluster.
 type Spec struct {
@@ -43,6 +47,8 @@ type needs struct {
 	sockets, workload bool
 	// Without one of these the spec is no part of a run.
 	manyNodes, e2eCommand, restrictSources, guardNAT, reboot, pools, operators bool
+	// target is the one whose files it audits.
+	target string
 }
 
 const (
@@ -60,7 +66,10 @@ func (s Spec) Name() string {
 }
 
 // Disruptive reports whether the spec runs under the firewall.
-func (s Spec) Disruptive() bool { return s.Phase != Validation && s.Phase != Teardown }
+func (s Spec) Disruptive() bool { return s.Phase.Disruptive() }
+
+// Disruptive reports whether the phase's specs do.
+func (p Phase) Disruptive() bool { return p != Validation && p != Perimeter && p != Teardown }
 
 // RunsE2ECommand reports whether the spec runs the user's e2e command.
 func (s Spec) RunsE2ECommand() bool { return s.needs.e2eCommand }
@@ -72,7 +81,7 @@ func (s Spec) text() string { return string(s.Phase) + ": " + s.Claim }
 
 // Specs returns every spec of the phases, in the order in which they run.
 func Specs(phases []Phase) []Spec {
-	all := slices.Concat(validationSpecs(), firewallSpecs(), e2eSpecs(), upgradeSpecs())
+	all := slices.Concat(validationSpecs(), perimeterSpecs(), firewallSpecs(), e2eSpecs(), upgradeSpecs())
 	return slices.DeleteFunc(all, func(s Spec) bool { return !slices.Contains(phases, s.Phase) })
 }
 

@@ -1,0 +1,48 @@
+package gate
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/targets"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+)
+
+// Podless reports whether the run keeps off the nodes, and so needs no more than to read the API or a dump.
+func (o Options) Podless() bool { return o.Files.Given() || o.AuditsOnly }
+
+// Audit holds the files of a target against the matrix. Excess that is not open to the world gives only warnings.
+func (r *Run) Audit(ctx context.Context, target string) (v verdict.Verdict, err error) {
+	reading := r.Audits[target]
+	if reading == nil {
+		return v, fmt.Errorf("there is no --audit for %s", target)
+	}
+	var c targets.Cluster
+	if reading.NeedsMatrix() {
+		survey, err := r.Current.Survey(ctx)
+		if err != nil {
+			return v, err
+		}
+		plan, err := r.For(survey)
+		if err != nil {
+			return v, err
+		}
+		c = targets.ClusterOf(survey)
+		c.Matrix = c.Matrix.Union(plan.Ahead)
+		v.Warnings = append(v.Warnings, survey.Warnings...)
+	}
+	found, err := reading.Audit(c)
+	if err != nil {
+		return v, err
+	}
+	for _, finding := range found.Findings {
+		if audit.Fails(finding) {
+			v.Findings = append(v.Findings, finding)
+		} else {
+			v.Warnf("%s: %s", finding.Kind, finding.Message)
+		}
+	}
+	v.Add(verdict.Verdict{Warnings: found.Warnings, Notes: found.Notes})
+	return v, nil
+}

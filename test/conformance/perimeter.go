@@ -1,0 +1,31 @@
+package conformance
+
+import (
+	"context"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/gate"
+	"github.com/commatrix-tests/commatrix-tests/internal/targets"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+)
+
+func perimeterSpecs() (specs []Spec) {
+	for _, entry := range targets.All() {
+		name := entry.Name()
+		specs = append(specs, Spec{
+			Phase: Perimeter, Claim: "the " + name + " rules admit all that is needed, and the world to nothing else",
+			needs: needs{target: name},
+			check: func(ctx context.Context, run *gate.Run) (verdict.Verdict, error) { return run.Audit(ctx, name) },
+		})
+	}
+	return specs
+}
+
+// Audits reports whether the plan runs the spec of a target.
+func (p Plan) Audits(target string) bool {
+	return p.Runs(func(spec Spec) bool { return spec.Phase == Perimeter && spec.needs.target == target })
+}
+
+// AuditsOnly reports whether no spec of the plan needs the nodes.
+func (p Plan) AuditsOnly() bool {
+	return !p.Runs(func(spec Spec) bool { return spec.Phase != Perimeter })
+}
