@@ -20,7 +20,7 @@ GOTESTSUM     := $(TOOLS)/gotestsum-$(GOTESTSUM_VERSION)/bin/gotestsum
 # it reports the files of the other one, and cannot read their exclusions once that one is gone.
 export GOLANGCI_LINT_CACHE := $(dir $(TOOLS))lint/$(firstword $(shell echo '$(CURDIR)' | cksum))
 
-.PHONY: help build test unit bench demo openshift faults mutants upstream-e2e image lint clean
+.PHONY: help build test unit bench demo openshift prow faults mutants upstream-e2e image lint clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -51,7 +51,11 @@ demo: build ## Run the conformance suite on a new three-node lab, upgrade includ
 	test/demo.sh
 
 openshift: ## Run the conformance suite, upgrade included, and break rollouts on the lab's OpenShift flavour; needs root
+	COMMATRIX_TEST_REQUIRE_ALL=1 go test -count=1 -tags long -run '^TestOpenShiftFlavour$$' ./test/lab
 	$(call long-test,TestOpenShiftAtLength)
+
+prow: ## Run the Prow steps, the e2e presets and the Job on labs; needs root
+	$(call long-test,(TestProwAndJobOnOpenShift|TestE2EPresets))
 
 upstream-e2e: build ## Run Kubernetes' own e2e tests on a new lab, under the suite's firewall; needs root
 	test/upstream-e2e.sh

@@ -77,8 +77,11 @@ func (o *operator) syncVersion(ctx context.Context, seen progress) error {
 
 func versionStatus(version configv1.ClusterVersion, seen progress) configv1.ClusterVersionStatus {
 	status := *version.Status.DeepCopy()
-	status.ObservedGeneration = version.Generation
 	answer := decide(version.Spec.DesiredUpdate, status.Desired)
+	// The real operator observes a generation only once it has that generation's release.
+	if answer.refusal == nil || answer.refusal.Type != releaseAccepted {
+		status.ObservedGeneration = version.Generation
+	}
 	latest := &status.History[0]
 	switch partial := latest.State == configv1.PartialUpdate; {
 	case answer.accepted != nil:
