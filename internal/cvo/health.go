@@ -15,6 +15,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
 // Parts of the patience. Operators report Degraded only after two minutes of trouble, and one that flaps is well at
@@ -83,7 +84,7 @@ func (h Health) since(before Health) (v verdict.Verdict) {
 		}
 	}
 	if v.Notef("%s healthy", progress.Count(healthy, "ClusterOperator")); healthy == 0 {
-		v.Fail(errors.New("no ClusterOperator is healthy"))
+		v.Failf(matrix.Unknown, matrix.Flow{}, "no ClusterOperator is healthy")
 	}
 	return v
 }

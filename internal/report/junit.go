@@ -8,7 +8,8 @@ import (
 
 const suiteName = "commatrix-tests"
 
-// RunCase is there only when the run failed and no spec did, so that the JUnit of a red run is never green.
+// RunCase keeps the JUnit of a red run from being green when no spec is to blame. It is in every run, since Sippy
+// takes a case that appears only when it fails for one that never passes.
 const RunCase = "[sig-network] commatrix run: it starts, completes and proves something"
 
 type junitSuites struct {
@@ -24,7 +25,6 @@ type junitSuite struct {
 	Time      float64     `xml:"time,attr"`
 	Timestamp string      `xml:"timestamp,attr"`
 	Cases     []junitCase `xml:"testcase"`
-	Output    string      `xml:"system-out,omitempty"`
 }
 
 type junitCase struct {
@@ -43,18 +43,37 @@ type junitMessage struct {
 	Text    string `xml:",chardata"`
 }
 
+func (s *Summary) runResult() Result {
+	result := Result{Name: RunCase, State: Failed}
+	switch {
+	case s.Error != "":
+		result.Message = "The run stopped: " + s.Error
+	case slices.ContainsFunc(s.Specs, func(r Result) bool { return r.Message == Unfinished }):
+		result.Message = "The run ended before its specs did."
+	case s.Red() && s.Counts.Failed == 0:
+		result.Message = s.unexplained()
+	default:
+		result.State = Passed
+	}
+	return result
+}
+
 // junit has one case for each spec, never one for each node: Sippy reads a name that both failed and passed as a flake.
 func (s *Summary) junit() ([]byte, error) {
-	specs, failures := slices.Clone(s.Specs), s.Counts.Failed+s.Counts.Informing
-	if s.Verdict == Failed && s.Counts.Failed == 0 {
-		specs, failures = append(specs, Result{Name: RunCase, State: Failed, Message: s.unexplained()}), failures+1
+	run, failures := s.runResult(), s.Counts.Failed+s.Counts.Informing
+	if run.State == Failed {
+		failures++
 	}
+	specs := append(slices.Clone(s.Specs), run)
 	suite := junitSuite{
 		Name: suiteName, Tests: len(specs), Failures: failures, Skipped: s.Counts.Skipped,
-		Time: s.Seconds, Timestamp: s.Started.UTC().Format("2006-01-02T15:04:05"), Output: s.IdleWaivers(),
+		Time: s.Seconds, Timestamp: s.Started.UTC().Format("2006-01-02T15:04:05"),
 	}
 	for _, r := range specs {
 		c := junitCase{Name: r.Name, Classname: suiteName, Time: r.Seconds, Output: r.Remarks()}
+		if r.Name == RunCase {
+			c.Output = s.IdleWaivers()
+		}
 		if r.Informing {
 			c.Lifecycle = "informing"
 		}

@@ -123,7 +123,7 @@ func TestJUnitAndText(t *testing.T) {
 		junit, _, text := save(t, &s)
 
 		wantJUnit := xml.Header + `<testsuites>
-  <testsuite name="commatrix-tests" tests="5" failures="3" skipped="1" time="60" timestamp="2000-01-01T00:00:00">
+  <testsuite name="commatrix-tests" tests="6" failures="3" skipped="1" time="60" timestamp="2000-01-01T00:00:00">
     <testcase name="holds" classname="commatrix-tests" time="1.5">
       <system-out>warning: look&#xA;checked&#xA;</system-out>
     </testcase>
@@ -140,6 +140,7 @@ func TestJUnitAndText(t *testing.T) {
     <testcase name="breaks too" classname="commatrix-tests" time="0">
       <failure message="the cause">the cause&#xA;in detail</failure>
     </testcase>
+    <testcase name="` + report.RunCase + `" classname="commatrix-tests" time="0"></testcase>
   </testsuite>
 </testsuites>
 `
@@ -181,14 +182,14 @@ func TestJSONHasEveryKeyAndNoNull(t *testing.T) {
 
 func TestHostileTextStaysText(t *testing.T) {
 	const markup = `"]]></failure></testcase><testcase name="forged"/>&amp; %s`
-	hostile := report.Result{Name: markup, State: report.Failed, Message: markup + "\x00\x1b[2J\xff\r\nVerdict: passed"}
+	hostile := report.Result{Name: markup, State: report.Failed, Message: markup + "\x00\x1b[2J\ufffe\xff\r\nVerdict: passed"}
 	hostile.Warnings = []string{hostile.Message}
 	junit, summary, text := save(t, &report.Summary{Specs: []report.Result{hostile}, Started: time.Now()})
 
 	var file junitFile
 	must(t, xml.Unmarshal(junit, &file))
 	cases := file.Suite.Cases
-	if len(cases) != 1 || cases[0].Name != markup || !strings.HasPrefix(*cases[0].Failure, markup) {
+	if len(cases) != 2 || cases[0].Name != markup || !strings.HasPrefix(*cases[0].Failure, markup) {
 		t.Errorf("the JUnit does not read back:\n%s", junit)
 	}
 	var read report.Summary

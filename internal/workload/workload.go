@@ -24,6 +24,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/roster"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
 const (
@@ -149,7 +150,7 @@ func (w *Workload) Run(ctx context.Context, what string, nodes roster.Roster, ch
 		err = errors.New("none of the nodes that had e2e pods is left")
 	}
 	if step.End(err) != nil {
-		v.Fail(err)
+		v.Failf(matrix.Unknown, matrix.Flow{}, "%v", err) // it may as well be an exec that failed, so no waiver fits
 	}
 	return v
 }

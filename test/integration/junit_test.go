@@ -66,17 +66,26 @@ func TestJUnitHasTheSameCasesWhateverWasFound(t *testing.T) {
 	g := NewWithT(t)
 	names := func(r run) (names []string) {
 		for _, c := range junitIn(t, r.dir) {
-			if c.Name != report.RunCase {
-				names = append(names, c.Name)
-			}
+			names = append(names, c.Name)
 		}
 		return names
 	}
 	listed := program.Run(t, tests(t, noKubeconfig, "list", "--suite", "validation", "-o", "names")).Must(t).Stdout
-	want := strings.Split(strings.TrimSpace(listed), "\n")
+	want := strings.Split(listed+report.RunCase, "\n")
 	for _, args := range [][]string{strangers(t), strangers(t, "7001", "7002"), {"--from", smallDump}, nil} {
 		g.Expect(names(offline(t, nil, args...))).To(Equal(want), "%q", args)
 	}
+}
+
+func TestJUnitsCaseForTheRunFailsOnlyForWhatNoSpecShows(t *testing.T) {
+	failure := func(args ...string) string {
+		return junitIn(t, offline(t, nil, args...).dir).of(t, short(report.RunCase)).Failure
+	}
+	g := NewWithT(t)
+	g.Expect(failure(strangers(t)...)).To(BeEmpty())
+	g.Expect(failure(strangers(t, "7001")...)).To(BeEmpty())
+	g.Expect(failure("--from", smallDump, "--skip", "is documented", "--strict")).To(ContainSubstring("--strict"))
+	g.Expect(failure()).To(ContainSubstring("names no cluster"))
 }
 
 func TestJUnitTellsAnInformingFailureFromOneThatCouldNotCheck(t *testing.T) {

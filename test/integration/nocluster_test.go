@@ -56,7 +56,8 @@ func TestBadUsage(t *testing.T) {
 		"--focus: error parsing regexp": {"run", "--suite", "e2e", "--focus", "["},
 		"unknown flag: --sweet":         {"run", "--sweet", "e2e"},
 	} {
-		program.Run(t, tests(t, noKubeconfig, args...)).Expect(t, 2, text)
+		// In CI the red reports would otherwise land among the job's own.
+		program.Run(t, tests(t, append([]string{"ARTIFACT_DIR="}, noKubeconfig...), args...)).Expect(t, 2, text)
 	}
 }
 

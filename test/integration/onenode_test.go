@@ -21,6 +21,7 @@ func TestOneNode(t *testing.T) {
 		subtest{"what keeps a run from starting gets one message", cannotStart},
 		subtest{"a dry run changes nothing", dryRun},
 		subtest{"a terminal is asked first, and shown the nodes' count", onATerminal},
+		subtest{"the extension's specs pass side by side, and an abort tears down", asAnExtension},
 		subtest{"a signal ends the command and still tears down", interrupted},
 		subtest{"a timeout fails what has not ended and still tears down", timedOut},
 		subtest{"cleanup removes what a killed run left", killed},

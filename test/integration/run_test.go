@@ -4,7 +4,6 @@ package integration
 
 import (
 	"encoding/json"
-	"encoding/xml"
 	"maps"
 	"os/exec"
 	"slices"
@@ -132,26 +131,19 @@ func (r run) expectRed(t *testing.T, want reasons) {
 
 func (r run) expectJUnitAgrees(t *testing.T) {
 	t.Helper()
-	var junit struct {
-		Cases []struct {
-			Name    string    `xml:"name,attr"`
-			Failure *struct{} `xml:"failure"`
-		} `xml:"testsuite>testcase"`
-	}
 	g := NewWithT(t)
-	g.Expect(xml.Unmarshal([]byte(read(t, r.dir, report.JUnitName)), &junit)).To(Succeed())
-	failed := []string{}
-	for _, c := range junit.Cases {
-		if c.Failure != nil {
+	cases, failed := junitIn(t, r.dir), []string{}
+	g.Expect(cases).To(HaveLen(len(r.summary.Specs)+1), "one case for each spec, and one for the run")
+	for _, c := range cases[:len(r.summary.Specs)] {
+		if c.Failure != "" {
 			failed = append(failed, short(c.Name))
 		}
 	}
-	if r.summary.Verdict == report.Failed && len(r.in(report.Failed)) == 0 {
-		g.Expect(failed).To(HaveLen(1), "a red run has a red JUnit, even if no spec is to blame")
-		return
-	}
-	g.Expect(junit.Cases).To(HaveLen(len(r.summary.Specs)))
 	g.Expect(failed).To(Equal(r.in(report.Failed)))
+	if r.Code != 0 {
+		g.Expect(cases).To(ContainElement(And(HaveField("Failure", Not(BeEmpty())), HaveField("Lifecycle", ""))),
+			"a red run has a red JUnit, even if no spec is to blame")
+	}
 }
 
 // generate runs the plugin, and returns the directory that it wrote.
