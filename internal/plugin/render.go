@@ -65,6 +65,10 @@ func stream(files []output.File, report *progress.Reporter) (text []byte) {
 	all := func(extension string) bool {
 		return !slices.ContainsFunc(files, func(f output.File) bool { return filepath.Ext(f.Name) != extension })
 	}
+	if len(files) == 2 && filepath.Ext(files[0].Name) == ".json" && filepath.Ext(files[1].Name) == ".sh" {
+		report.Printf("--destDir DIR also writes %s, which applies these rules", files[1].Name)
+		return files[0].Content
+	}
 	for _, file := range files {
 		switch {
 		case len(files) == 1, all(".json"):

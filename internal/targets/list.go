@@ -8,6 +8,7 @@ import (
 
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/aws"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/gcp"
 )
 
 // Entry is a target with the options that it heeds. Any other is refused.
@@ -21,6 +22,7 @@ type Entry struct {
 func All() []Entry {
 	return []Entry{
 		{Target: aws.Target{}, Takes: Groups | MachineNetworks | RuleQuota, ToAudit: InfraID | Network},
+		{Target: gcp.Target{}, Takes: InfraID | Network | Groups | MachineNetworks | RuleQuota},
 	}
 }
 

@@ -52,17 +52,27 @@ func (c Case) ApplyPlan(t T, model Model, mode target.Mode) []matrix.Finding {
 
 // Commands returns the words that a real shell finds in a plan's script. Each program is replaced by a function that
 // prints them, and the shell has no PATH, so nothing is run.
-func Commands(t T, plan target.Plan) (commands [][]string) {
+func Commands(t T, plan target.Plan) [][]string {
 	t.Helper()
-	script := "PATH=/nonexistent\n"
+	var programs []string
 	for _, command := range slices.Concat(plan.Add, plan.Remove) {
-		script += fmt.Sprintf("%s() { printf '%%s\\0' %[1]s \"$@\" '<end>'; }\n", command.Args[0])
+		programs = append(programs, command.Args[0])
+	}
+	return ScriptCommands(t, plan.Script(), programs...)
+}
+
+// ScriptCommands is Commands for a script that calls these programs.
+func ScriptCommands(t T, script string, programs ...string) (commands [][]string) {
+	t.Helper()
+	prelude := "PATH=/nonexistent\n"
+	for _, program := range programs {
+		prelude += fmt.Sprintf("%s() { printf '%%s\\0' %[1]s \"$@\" '<end>'; }\n", program)
 	}
 	shell := exec.CommandContext(t.Context(), "sh")
-	shell.Stdin = strings.NewReader(script + plan.Script())
+	shell.Stdin = strings.NewReader(prelude + script)
 	out, err := shell.CombinedOutput()
 	if err != nil {
-		t.Fatalf("sh: %v: %s, in:\n%s", err, out, plan.Script())
+		t.Fatalf("sh: %v: %s, in:\n%s", err, out, script)
 	}
 	for command := range strings.SplitSeq(string(out), "\x00<end>\x00") {
 		if command != "" {

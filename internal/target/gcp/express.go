@@ -1,0 +1,161 @@
+package gcp
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// What one rule takes, and by default one project.
+const (
+	maxPorts       = 100
+	maxRanges      = 5000
+	maxSourceTags  = 30
+	maxTargetTags  = 70
+	maxDescription = 256
+	defaultQuota   = 200
+)
+
+// express returns rules that allow the openings: one for each set of sources and targets, as far as the limits go.
+// Where Google cannot allow just that they allow more, which an audit of the result then finds.
+func (l *layout) express(openings []audit.Opening, priorityOf func(audit.Opening) int) (list []*rule) {
+	type shared struct {
+		audit.Opening
+		subjects []string
+		priority int
+	}
+	byFlow := map[string]*shared{}
+	for _, o := range openings {
+		if o.Protocol != matrix.TCP && o.Protocol != matrix.UDP {
+			o.Ports = audit.AllPorts
+		}
+		priority := priorityOf(o)
+		key := fmt.Sprint(o.Traffic, o.From, priority)
+		if byFlow[key] == nil {
+			byFlow[key] = &shared{Opening: audit.Opening{Traffic: o.Traffic, From: o.From}, priority: priority}
+		}
+		s := byFlow[key]
+		s.subjects, s.Rows = append(s.subjects, o.Subject), append(s.Rows, o.Rows...)
+	}
+
+	byEnds, rows := map[string]*rule{}, map[string][]matrix.Flow{}
+	for _, flow := range slices.Sorted(maps.Keys(byFlow)) {
+		s := byFlow[flow]
+		r := &rule{
+			network: l.network, priority: s.priority, action: audit.Allow,
+			ranges: s.From.Networks, sources: l.tagsFor(s.From.Names), targets: l.tagsFor(s.subjects),
+		}
+		// SCTP has rules of its own, so that its excess is never a reason to replace the others.
+		key := fmt.Sprint(r.targets, r.sources, r.ranges, r.priority, s.Protocol == matrix.SCTP)
+		r = cmp.Or(byEnds[key], r)
+		r.traffic, byEnds[key], rows[key] = append(r.traffic, s.Traffic), r, append(rows[key], s.Rows...)
+	}
+	for _, key := range slices.Sorted(maps.Keys(byEnds)) {
+		r := byEnds[key]
+		r.description = target.Comment("commatrix "+target.Owners(rows[key]), "0123456789.,_-/", maxDescription)
+		list = append(list, r.split()...)
+	}
+	return list
+}
+
+// tagsFor names as few tags as it can, and one that other groups have too only where there is no other.
+func (l *layout) tagsFor(names []string) (tags []string) {
+	for left := names; len(left) > 0; {
+		own := ofKind(networkTag, l.labels[left[0]])
+		if len(own) == 0 { // somebody else's tag, which a rule that is replaced admitted
+			tags, left = append(tags, strings.TrimPrefix(left[0], string(networkTag)+":")), left[1:]
+			continue
+		}
+		cost := func(tag string) []int {
+			return []int{len(without(l.holders(tag), names)), len(without(left, l.holders(tag)))}
+		}
+		best := slices.MinFunc(own, func(a, b string) int { return slices.Compare(cost(a), cost(b)) })
+		tags, left = append(tags, common(own, l.withTwins([]string{best}))...), without(left, l.holders(best))
+	}
+	return slices.Compact(slices.Sorted(slices.Values(tags)))
+}
+
+// split returns rules of one IP family each, within the limits. None is without a source, which would mean the world.
+func (r *rule) split() (list []*rule) {
+	but := func(protocol matrix.Protocol) []audit.Traffic {
+		return slices.DeleteFunc(merged(r.traffic), func(t audit.Traffic) bool { return t.Protocol == protocol })
+	}
+	var parts []rule
+	for ranges := range slices.Chunk(slices.DeleteFunc(slices.Clone(r.ranges), is6), maxRanges) {
+		parts = append(parts, rule{ranges: ranges, traffic: but(audit.ICMPv6)})
+	}
+	for tags := range slices.Chunk(r.sources, maxSourceTags) {
+		parts = append(parts, rule{sources: tags, traffic: merged(r.traffic)})
+	}
+	for ranges := range slices.Chunk(audit.Subtract(r.ranges, matrix.Everywhere()[:1]), maxRanges) {
+		parts = append(parts, rule{ranges: ranges, traffic: but(audit.ICMP)})
+	}
+	for _, from := range parts {
+		for targets := range slices.Chunk(r.targets, maxTargetTags) {
+			for traffic := range slices.Chunk(from.traffic, maxPorts) {
+				part := *r
+				part.ranges, part.sources, part.targets, part.traffic = from.ranges, from.sources, targets, traffic
+				list = append(list, &part)
+			}
+		}
+	}
+	return list
+}
+
+func merged(traffic []audit.Traffic) (list []audit.Traffic) {
+	ports := map[matrix.Protocol][]matrix.PortRange{}
+	for _, t := range traffic {
+		ports[t.Protocol] = append(ports[t.Protocol], t.Ports)
+	}
+	for _, protocol := range slices.Sorted(maps.Keys(ports)) {
+		for _, r := range matrix.NewPortSet(ports[protocol]...).Ranges() {
+			list = append(list, audit.Traffic{Protocol: protocol, Ports: r})
+		}
+	}
+	return list
+}
+
+// prefix starts the names of the rules that are made here.
+func (l *layout) prefix() string {
+	const room = 44 // of 63, for the infrastructure name
+	return strings.TrimPrefix(l.infraID[:min(len(l.infraID), room)]+"-commatrix-", "-")
+}
+
+// name names a rule by what it does, so that a changed rule never takes the name of one that must stay until the new
+// one is there. It returns the rule that does the same already, if there is one.
+func (l *layout) name(r *rule, project []*rule) (existing *rule) {
+	for attempt := 0; ; attempt++ {
+		r.name = fmt.Sprintf("%s%.4x", l.prefix(), sha256.Sum256(fmt.Append(nil, r.meaning(), attempt)))
+		i := slices.IndexFunc(project, func(other *rule) bool { return other.name == r.name })
+		if i < 0 {
+			return nil
+		} else if project[i].meaning() == r.meaning() {
+			return project[i]
+		}
+	}
+}
+
+func (r *rule) meaning() string {
+	f := r.firewall()
+	f.Name, f.Description, f.Network = "", "", r.network.name
+	text, _ := json.Marshal(f) // strings and numbers alone
+	return string(text)
+}
+
+// checkQuota adds a finding if a project cannot take that many rules.
+func (l *layout) checkQuota(v *verdict.Verdict, count, quota int) {
+	if limit := cmp.Or(quota, defaultQuota); count > limit {
+		v.Failf(target.Quota, matrix.Flow{Group: l.needs.Subjects[0]}, "the project would have at least %d VPC firewall "+
+			"rules, and takes %d: raise its quota, and give --rule-quota", count, limit)
+		v.Findings[len(v.Findings)-1].Rule = l.network.String()
+	}
+}

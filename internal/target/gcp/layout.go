@@ -1,0 +1,164 @@
+package gcp
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
+)
+
+// layout is one cluster in one network.
+type layout struct {
+	needs   audit.Needs
+	infraID string
+	// labels holds, by node group, the tags and the service account of its nodes.
+	labels map[string][]string
+
+	network  network
+	vpc      []*rule
+	policies []*policy
+	order    order
+}
+
+// labelKind is one of the ways in which rules select instances. It starts the name of a sender that is no node.
+type labelKind string
+
+const (
+	networkTag     labelKind = "tag"
+	serviceAccount labelKind = "service account"
+	secureTagValue labelKind = "secure tag"
+)
+
+func kindOf(label string) labelKind {
+	switch {
+	case strings.Contains(label, "@"):
+		return serviceAccount
+	case strings.Contains(label, "/"):
+		return secureTagValue
+	}
+	return networkTag
+}
+
+func ofKind(kind labelKind, labels []string) []string {
+	return slices.DeleteFunc(slices.Clone(labels), func(label string) bool { return kindOf(label) != kind })
+}
+
+func newLayout(c audit.Cluster, opts target.Options) (l *layout, err error) {
+	c.Matrix, c.Standby = splitBalancers(c.Matrix), splitBalancers(c.Standby)
+	l = &layout{needs: opts.Needs(c, audit.Perimeter), infraID: opts.InfraID, labels: map[string][]string{}}
+	for _, name := range slices.Sorted(maps.Keys(opts.Groups)) {
+		if _, known := l.needs.Members[name]; !known {
+			return nil, fmt.Errorf("--target-group names %q, and the matrix has only the groups %q", name, l.needs.Subjects)
+		}
+		if err := checkWords("--target-group: the tag", ofKind(networkTag, opts.Groups[name])...); err != nil {
+			return nil, err
+		}
+		l.labels[name] = opts.Groups[name]
+	}
+	if l.infraID != "" {
+		if err := checkWords("--infra-id: the tag", l.infraID+capiMaster); err != nil {
+			return nil, err
+		}
+	}
+	if opts.Network != "" {
+		if l.network, err = parseNetwork(opts.Network); err != nil {
+			return nil, fmt.Errorf("--network: %w", err)
+		}
+	}
+	return l, nil
+}
+
+func (r *rules) layout(c audit.Cluster) (*layout, error) {
+	l, err := newLayout(c, r.opts)
+	if err != nil {
+		return nil, err
+	}
+	candidates := rulesIn(l.network, r.vpc)
+	if len(candidates) == 0 && l.network.name != "" {
+		if _, err := l.chooseNetwork(l.network, r.vpc); err != nil {
+			return nil, err
+		}
+	}
+	if l.infraID == "" && len(l.untagged()) > 0 {
+		if l.infraID, err = findInfraID(candidates); err != nil {
+			return nil, err
+		} else if l.infraID == "" {
+			return nil, errors.New("no rule in the files carries the installer's tags: give --infra-id, or the tags " +
+				"of " + strings.Join(l.untagged(), " and ") + " with --target-group GROUP=TAG")
+		}
+	}
+	if err := l.tag(c.Groups, candidates); err != nil {
+		return nil, err
+	}
+	if l.network, err = l.chooseNetwork(l.network, r.vpc); err != nil {
+		return nil, err
+	}
+	l.vpc = rulesIn(l.network, r.vpc)
+	l.policies = slices.DeleteFunc(slices.Clone(r.policies), func(p *policy) bool { return !l.network.is(p.network) })
+	for n, stated := range r.orders {
+		if n == l.network || l.order == "" && n.is(l.network) {
+			l.order = stated
+		}
+	}
+	return l, nil
+}
+
+// groups returns the judged groups, and those that only send.
+func (l *layout) groups() []string { return slices.Sorted(maps.Keys(l.needs.Members)) }
+
+func (l *layout) untagged() []string {
+	return slices.DeleteFunc(l.groups(), func(name string) bool { return len(ofKind(networkTag, l.labels[name])) > 0 })
+}
+
+// tag gives the installer's tags to the groups for which the user named none.
+func (l *layout) tag(groups []derive.Group, list []*rule) (err error) {
+	const master = "master"
+	for _, name := range l.untagged() {
+		tags := []string{l.infraID + workerTag}
+		if name == master || slices.ContainsFunc(groups, func(g derive.Group) bool {
+			return g.Name == name && slices.Contains(g.Roles, master)
+		}) {
+			if tags, err = l.masterTags(list); err != nil {
+				return err
+			}
+		}
+		l.labels[name] = slices.Concat(tags, l.labels[name])
+	}
+	return nil
+}
+
+func (l *layout) allLabels() []string {
+	return slices.Compact(slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(l.labels))...))))
+}
+
+func (l *layout) isLabel(label string) bool { return len(l.holders(label)) > 0 }
+
+// holders returns the groups that have a label.
+func (l *layout) holders(label string) []string {
+	return slices.DeleteFunc(l.groups(), func(name string) bool { return !slices.Contains(l.labels[name], label) })
+}
+
+// selected returns those of some groups that have one of the labels, and those that may, since none of their labels of
+// that kind is known. No labels select all.
+func (l *layout) selected(labels, groups []string) (sure, unsure []string) {
+	for _, name := range groups {
+		unknown := func(label string) bool { return len(ofKind(kindOf(label), l.labels[name])) == 0 }
+		if len(labels) == 0 || len(common(labels, l.labels[name])) > 0 {
+			sure = append(sure, name)
+		} else if slices.ContainsFunc(labels, unknown) {
+			unsure = append(unsure, name)
+		}
+	}
+	return sure, unsure
+}
+
+func without(list, others []string) []string {
+	return slices.DeleteFunc(slices.Clone(list), func(s string) bool { return slices.Contains(others, s) })
+}
+
+func common(list, others []string) []string { return without(list, without(list, others)) }
