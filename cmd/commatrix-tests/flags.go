@@ -55,7 +55,7 @@ type runFlags struct {
 func (f *runFlags) addTo(flags *pflag.FlagSet) {
 	o := &f.options
 	flags.StringSliceVar(&f.suites, "suite", nil,
-		"The `suites` to run, joined with commas: validation, firewall, e2e, upgrade, conformance for those four, or perimeter")
+		"The `suites` to run, with commas: validation, firewall, e2e, upgrade, conformance for those four, or perimeter")
 	flags.StringArrayVar(&f.focus, "focus", nil, "Run only the specs whose names match this `regexp`; can be repeated")
 	flags.StringArrayVar(&f.skip, "skip", nil, "Leave out the specs whose names match this `regexp`; can be repeated")
 	flags.StringVar(&o.ArtifactDir, "artifact-dir", "",

@@ -25,7 +25,8 @@ func newRunCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run --suite SUITE",
 		Short: "Run suites against a cluster",
-		Long: `Run suites against a cluster. All but validation and perimeter put a default-deny firewall on its nodes for the run.
+		Long: `Run suites against a cluster. All but validation and perimeter put a default-deny firewall on its nodes
+for the run.
 
 Exit codes: 0 if the run passed, 1 if a spec failed, 2 if it could not run.`,
 		Example: `  # Hold the live matrix against its document and the nodes' sockets

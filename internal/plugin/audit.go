@@ -42,7 +42,7 @@ Exit codes, with --plan too: 0 if there are no findings, 1 if there are, 2 if th
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&a.plan, "plan", "",
-		"Print a script in place of the findings: `sync` adds what is missing, and reset also removes the excess")
+		"Print a script in place of the findings. The `mode` sync adds what is missing; reset also removes the excess")
 	a.format.addTo(flags)
 	a.rules.AddMatrixTo(flags)
 	a.options.AddTo(flags)

@@ -111,7 +111,8 @@ func TestAMatrixFileTakesTheAddressesOfADump(t *testing.T) {
 func TestAnIncompleteDumpNeitherPassesNorResets(t *testing.T) {
 	g := NewWithT(t)
 	dir := filepath.Dir(file(t, "pods.json", `{"kind": "PodList", "items": [{"meta`))
-	g.Expect(os.WriteFile(filepath.Join(dir, "all.yaml"), []byte(read(t, "testdata", "cluster.yaml")), 0o600)).To(Succeed())
+	whole := read(t, "testdata", "cluster.yaml")
+	g.Expect(os.WriteFile(filepath.Join(dir, "all.yaml"), []byte(whole), 0o600)).To(Succeed())
 	rules := must(t, onDump("generate", "--format=gcp", "--destDir=-")...).stdout
 	r := run(t, rules, "audit", "gcp", "-", "--from", dir)
 	g.Expect(r.err).To(MatchError(cli.ErrFailed))

@@ -77,8 +77,8 @@ func (g *generate) check(given targets.Option) (err error) {
 	}
 	switch rules := g.rules.Asked().Rules; {
 	case err != nil:
-		return fmt.Errorf("--format %q is not one of csv, json, yaml, markdown, asciidoc, nft, butane and mc, nor a target: %s",
-			g.format, targets.Names())
+		return fmt.Errorf("--format %q is not one of csv, json, yaml, markdown, asciidoc, nft, butane and mc, "+
+			"nor a target: %s", g.format, targets.Names())
 	case g.rules.FromFile():
 		return fmt.Errorf("--format %s does not use --matrix, which is for targets", g.format)
 	case g.operator != "" && g.wrapping != nil:

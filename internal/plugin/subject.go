@@ -79,7 +79,8 @@ func (s *subject) cluster(cmd *cobra.Command, report *progress.Reporter) (c targ
 }
 
 // place returns the dump's cluster with other rows.
-func (s *subject) place(cmd *cobra.Command, rows matrix.Matrix, report *progress.Reporter) (c targets.Cluster, _ error) {
+func (s *subject) place(cmd *cobra.Command, rows matrix.Matrix, report *progress.Reporter) (targets.Cluster, error) {
+	var c targets.Cluster
 	f, err := s.read(cmd, report)
 	if err != nil {
 		return c, err

@@ -22,7 +22,10 @@ type Cluster struct {
 
 // ClusterOf returns the cluster of a survey.
 func ClusterOf(s *verdict.Survey) Cluster {
-	return Cluster{audit.FromResult(&cluster.Snapshot{Nodes: s.Nodes}, s.Result), s.Profile.InfraID, s.Generated().Findings}
+	return Cluster{
+		Cluster: audit.FromResult(&cluster.Snapshot{Nodes: s.Nodes}, s.Result),
+		infraID: s.Profile.InfraID, gaps: s.Generated().Findings,
+	}
 }
 
 func (c Cluster) complete(opts target.Options, heeded Option) target.Options {

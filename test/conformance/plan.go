@@ -27,7 +27,8 @@ func ParseSuites(names []string) ([]Phase, error) {
 		case slices.Contains(Suites, phase):
 			phases = append(phases, phase)
 		default:
-			return nil, fmt.Errorf("--suite %q is not one of conformance, validation, firewall, e2e, upgrade and perimeter", name)
+			return nil, fmt.Errorf("--suite %q is not one of conformance, validation, firewall, e2e, upgrade and perimeter",
+				name)
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(Suites), func(p Phase) bool { return !slices.Contains(phases, p) }), nil

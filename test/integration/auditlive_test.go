@@ -45,7 +45,9 @@ func TestAuditsOfALiveClusterOnlyRead(t *testing.T) {
 
 	g.Expect(client.CoreV1().Services("default").Create(ctx, &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Name: "shop", Annotations: map[string]string{"commatrix.openshift.io/sources": "any"}},
-		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80, NodePort: 31080}}},
+		Spec: corev1.ServiceSpec{
+			Type: corev1.ServiceTypeNodePort, Ports: []corev1.ServicePort{{Port: 80, NodePort: 31080}},
+		},
 	}, metav1.CreateOptions{})).NotTo(BeNil())
 	const broken = "tcp/31080 on worker is closed to 0.0.0.0/0"
 	r := runPlugin(t, env, "audit", as, "gcp", rules)

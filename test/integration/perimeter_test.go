@@ -108,7 +108,7 @@ func TestAnAuditedFileIsNeverOverwritten(t *testing.T) {
 		path := file(t, name, "[]")
 		args := []string{"run", "--audit=gcp=" + path, "--from", smallDump, "--artifact-dir", filepath.Dir(path)}
 		program.Run(t, tests(t, noKubeconfig, append(args, "--suite=perimeter")...)).Expect(t, 2, "would be overwritten")
-		program.Run(t, tests(t, noKubeconfig, append(args, "--suite=perimetre")...)).Expect(t, 2, "perimetre")
+		program.Run(t, tests(t, noKubeconfig, append(args, "--suite=fence")...)).Expect(t, 2, "fence")
 		NewWithT(t).Expect(read(t, path)).To(Equal("[]"))
 	}
 }

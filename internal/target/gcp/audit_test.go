@@ -22,9 +22,11 @@ import (
 const byHand = `
 {name: c-api, network: net, targetTags: [c-master], allowed: [{IPProtocol: tcp, ports: [6443]}]}
 ---
-{name: c-etcd, network: net, sourceTags: [c-master], targetTags: [c-master], allowed: [{IPProtocol: 6, ports: [2379-2380]}]}
+{name: c-etcd, network: net, sourceTags: [c-master], targetTags: [c-master],
+ allowed: [{IPProtocol: 6, ports: [2379-2380]}]}
 ---
-{name: c-nodes, network: net, priority: 500, sourceTags: [c-master, c-worker], allowed: [{IPProtocol: tcp, ports: ["10250"]}]}
+{name: c-nodes, network: net, priority: 500, sourceTags: [c-master, c-worker],
+ allowed: [{IPProtocol: tcp, ports: ["10250"]}]}
 ---
 {name: db, network: net, targetTags: [db], allowed: [{IPProtocol: all}]}
 ---
@@ -151,5 +153,6 @@ func TestTheInstallersRulesServeARealCluster(t *testing.T) {
 		"allowed: [{IPProtocol: tcp}]\n---\nname: caged\nnetwork: c-network\ndirection: EGRESS\ndenied: [{IPProtocol: all}]"))
 	g.Expect(targettest.Summary(v.Findings)).To(ContainElement("excess worker udp/4789 master,worker"))
 	g.Expect(v.Warnings).To(ContainElements(
-		HavePrefix("c-bootstrap-in-ssh is left over"), HavePrefix("caged denies egress"), HavePrefix("firewall policies can")))
+		HavePrefix("c-bootstrap-in-ssh is left over"), HavePrefix("caged denies egress"), HavePrefix("firewall policies"),
+	))
 }

@@ -51,7 +51,7 @@ func (api *computeAPI) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// gcloudFor returns the real gcloud, with the stand-in as its API, its proxy and its metadata server, and a made-up token.
+// gcloudFor returns the real gcloud, with a made-up token and the stand-in as its API, proxy and metadata server.
 func gcloudFor(t *testing.T, server *httptest.Server) func(args ...string) string {
 	program, home := prereq.CondaTool(t, "gcloud", "google-cloud-sdk", "588.0.0"), t.TempDir()
 	host := server.Listener.Addr().String()

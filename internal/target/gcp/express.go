@@ -79,7 +79,9 @@ func (l *layout) tagsFor(names []string) (tags []string) {
 			return []int{len(without(l.holders(tag), names)), len(without(left, l.holders(tag)))}
 		}
 		best := slices.MinFunc(own, func(a, b string) int { return slices.Compare(cost(a), cost(b)) })
-		tags, left = append(tags, common(own, l.withTwins([]string{best}))...), without(left, l.holders(best))
+		if tags, left = append(tags, best), without(left, l.holders(best)); l.guessedMasters {
+			tags = l.withTwins(tags) // a wrong guess must not cut the masters off
+		}
 	}
 	return slices.Compact(slices.Sorted(slices.Values(tags)))
 }

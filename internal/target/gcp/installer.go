@@ -38,7 +38,7 @@ func (l *layout) masterTwins() []string {
 }
 
 // masterTags tells the installer's generation by the rules that name one of the masters' two tags without the other.
-// If there are none it returns both, and rules that are made then name both.
+// If there are none it returns both.
 func (l *layout) masterTags(list []*rule) ([]string, error) {
 	twins, alone := l.masterTwins(), map[string]bool{}
 	for _, r := range list {
@@ -72,7 +72,8 @@ func (l *layout) owns(r *rule) bool {
 	for _, subject := range l.needs.Subjects {
 		ours = append(ours, l.withTwins(l.labels[subject])...)
 	}
-	onlyTags := !slices.ContainsFunc(slices.Concat(r.sources, r.targets), func(s string) bool { return kindOf(s) != networkTag })
+	labels := slices.Concat(r.sources, r.targets)
+	onlyTags := len(ofKind(networkTag, labels)) == len(labels)
 	return named && onlyTags && r.network.name != "" && len(r.destinations) == 0 && r.service == "" &&
 		len(r.targets) > 0 && len(common(r.targets, ours)) == len(r.targets)
 }

@@ -18,6 +18,8 @@ type layout struct {
 	infraID string
 	// labels holds, by node group, the tags and the service account of its nodes.
 	labels map[string][]string
+	// guessedMasters is set if the masters' tag is one of the installer's two, and the user did not say which.
+	guessedMasters bool
 
 	network  network
 	vpc      []*rule
@@ -126,6 +128,7 @@ func (l *layout) tag(groups []derive.Group, list []*rule) (err error) {
 			if tags, err = l.masterTags(list); err != nil {
 				return err
 			}
+			l.guessedMasters = true
 		}
 		l.labels[name] = slices.Concat(tags, l.labels[name])
 	}

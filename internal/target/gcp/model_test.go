@@ -118,7 +118,8 @@ func created(flags map[string]string) (resource, error) {
 	if ranges := flags["--source-ranges"]; strings.Contains(ranges, ":") && strings.Contains(ranges, ".") {
 		err = errors.New("a rule is of one IP family")
 	}
-	if slices.ContainsFunc(slices.Concat(r.SourceTags, r.TargetTags), func(s string) bool { return !validName.MatchString(s) }) {
+	invalid := func(tag string) bool { return !validName.MatchString(tag) }
+	if slices.ContainsFunc(slices.Concat(r.SourceTags, r.TargetTags), invalid) {
 		err = errors.New("a tag is invalid")
 	}
 	return r, err

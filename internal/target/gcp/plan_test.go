@@ -66,7 +66,13 @@ func TestAResetOfTheInstallersRulesAuditsClean(t *testing.T) {
 	targettest.Expect(t, mustGather(t).ApplyPlan(t, &model, target.Reset))
 	g.Expect(model.named("k8s-")).To(Equal(theirs))
 	g.Expect(model.named("c-")).To(And(ContainSubstring("c-etcd"), Not(ContainSubstring("c-internal-cluster"))))
-	g.Expect(model.named("c-")).NotTo(ContainSubstring("c-master"))
+}
+
+func TestAStrayRuleDoesNotNarrowAPlanToOneOfTheMastersTags(t *testing.T) {
+	model := new(project).add(t, "stray", "--rules=icmp --target-tags=c-master")
+	script := located("master tcp/2379 master").Plan(t, model.Dump(), target.Sync).Script()
+	NewWithT(t).Expect(script).
+		To(ContainSubstring("--source-tags=c-control-plane,c-master --target-tags=c-control-plane,c-master "))
 }
 
 func TestOnlyTheClustersOwnRulesAreDeleted(t *testing.T) {
@@ -95,12 +101,14 @@ func TestAPlanGoesBeforeADenyAndSaysSo(t *testing.T) {
 	plan := c.Plan(t, model.Dump(), target.Sync)
 	g.Expect(plan.Script()).To(ContainSubstring("--priority=4 --action=ALLOW --rules=tcp:22"))
 	g.Expect(plan.Left.Warnings).To(ConsistOf(ContainSubstring("allows what lockdown denies")))
-	targettest.Expect(t, c.ApplyPlan(t, model, target.Sync), "missing worker tcp/23 worker", "missing worker tcp/24 worker")
+	targettest.Expect(t, c.ApplyPlan(t, model, target.Sync),
+		"missing worker tcp/23 worker", "missing worker tcp/24 worker")
 }
 
 func TestAResetKeepsWhatADenyMayShutOutBehindIt(t *testing.T) {
 	c := targettest.Case{Target: gcp.Target{}, Cluster: audit.FromMatrix(targettest.Matrix("worker tcp/22"))}
-	model := new(project).add(t, "c-wide", "--priority=7 --rules=tcp:22-23,udp --source-tags=c-worker --target-tags=c-worker")
+	model := new(project)
+	model.add(t, "c-wide", "--priority=7 --rules=tcp:22-23,udp --source-tags=c-worker --target-tags=c-worker")
 	model.add(t, "lockdown", "--action=DENY --priority=5 --rules=udp --source-ranges=10.0.0.0/16")
 	targettest.Expect(t, c.ApplyPlan(t, model, target.Reset), "unknown worker udp/1-65535 10.0.0.0/16")
 }

@@ -64,7 +64,7 @@ func (r *rules) readFirewall(item target.Document) (*rule, error) {
 	if err != nil {
 		return nil, item.Errorf("%w", err)
 	}
-	i := slices.IndexFunc(r.vpc, func(other *rule) bool { return other.name == read.name && other.network == read.network })
+	i := slices.IndexFunc(r.vpc, func(o *rule) bool { return o.name == read.name && o.network == read.network })
 	if i < 0 {
 		r.vpc = append(r.vpc, read)
 	} else if !reflect.DeepEqual(r.vpc[i].firewall(), read.firewall()) {
