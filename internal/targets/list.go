@@ -9,6 +9,8 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/aws"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/gcp"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/ibm"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/metalstack"
 )
 
 // Entry is a target with the options that it heeds. Any other is refused.
@@ -23,6 +25,8 @@ func All() []Entry {
 	return []Entry{
 		{Target: aws.Target{}, Takes: Groups | MachineNetworks | RuleQuota, ToAudit: InfraID | Network},
 		{Target: gcp.Target{}, Takes: InfraID | Network | Groups | MachineNetworks | RuleQuota},
+		{Target: ibm.Target{}, Takes: Groups | MachineNetworks | RuleQuota, ToAudit: InfraID | ClusterID | Network},
+		{Target: metalstack.Target{}, Takes: ClusterID | MachineNetworks | RuleQuota | SSHFrom, ToRender: Existing},
 	}
 }
 

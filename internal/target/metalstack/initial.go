@@ -1,0 +1,122 @@
+package metalstack
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+const (
+	initialKey = "initialRuleSet"
+	maxComment = 100
+)
+
+// initialPaths says where each kind has its initial rules. Only the template's is in today's API.
+var initialPaths = map[string][]string{
+	kindTemplate:   {"spec", initialKey},
+	kindCluster:    {"spec", "firewallTemplate", initialKey},
+	kindDeployment: {"spec", "template", "spec", initialKey},
+}
+
+// initialRule is a rule of an initialRuleSet.
+type initialRule struct {
+	Comment  string   `json:"comment,omitempty"`
+	Protocol string   `json:"protocol"`
+	Ports    []int    `json:"ports"`
+	From     []string `json:"from,omitempty"`
+	To       []string `json:"to,omitempty"`
+}
+
+// findInitial follows the cluster's references to the object that holds its initial rules.
+func (f *firewall) findInitial() (err error) {
+	if f.cluster, err = f.choose(kindCluster); err != nil {
+		return err
+	}
+	var holder *object
+	switch {
+	case f.cluster != nil && f.cluster.at("spec", "firewallDeploymentRef").Exists():
+		name := f.cluster.text("spec", "firewallDeploymentRef", "name")
+		f.unseen = fmt.Sprintf("the %s %q is not in the files", kindAllocation, name)
+		if allocation := f.objects.beside(f.cluster, kindAllocation, name); allocation != nil {
+			name = allocation.text("spec", "firewallTemplateRef", "name")
+			f.unseen = fmt.Sprintf("the %s %q is not in the files", kindTemplate, name)
+			holder = f.objects.beside(allocation, kindTemplate, name)
+		}
+	case f.cluster != nil && f.cluster.at("spec", "firewallTemplate").Exists():
+		holder = f.cluster
+	case len(f.objects.ofKind(kindTemplate)) > 0:
+		holder, err = f.choose(kindTemplate)
+	case slices.ContainsFunc(f.objects.ofKind(kindDeployment), func(o *object) bool {
+		return o.at(initialPaths[kindDeployment]...).Exists()
+	}):
+		holder, err = f.choose(kindDeployment)
+	}
+	if holder == nil {
+		return err
+	}
+	f.unseen = ""
+	f.allocated = slices.ContainsFunc(f.objects.ofKind(kindAllocation), func(o *object) bool {
+		return o.at("spec", "managedResourceRef").Exists() &&
+			f.objects.beside(o, kindTemplate, o.text("spec", "firewallTemplateRef", "name")) == holder
+	})
+	f.initial, err = readInitial(holder)
+	return err
+}
+
+func readInitial(o *object) (*ruleSet, error) {
+	set := &ruleSet{object: o, path: initialPaths[o.Kind]}
+	return set, set.read(func(r *rule, item target.Document, egress bool) error {
+		var w initialRule
+		if err := item.Decode(&w); err != nil {
+			return err
+		}
+		if egress {
+			w.From = w.To
+		}
+		var err error
+		if r.networks, err = parseNetworks(item, w.From); err != nil {
+			return err
+		}
+		if r.comment = w.Comment; len(w.Comment) > maxComment || strings.ContainsFunc(w.Comment, func(c rune) bool {
+			return !strings.ContainsRune(" _-", c) && target.Comment(string(c), "", 1) == ""
+		}) {
+			set.refuse(r, "its comment may have only letters, spaces, _ and -, and at most %d", maxComment)
+		}
+		if v4 := only4(r.networks); len(v4) > 0 && len(v4) < len(r.networks) {
+			set.refuse(r, "its networks must be of one IP family")
+		}
+		if len(w.Ports) == 0 || len(w.From) == 0 {
+			set.refuse(r, "it needs ports and networks")
+		}
+		var ports []matrix.PortRange
+		for _, port := range w.Ports {
+			if port < 0 || port > 65535 {
+				set.refuse(r, "%d is not a port", port)
+			} else if port > 0 {
+				ports = append(ports, matrix.Port(uint16(port)))
+			}
+		}
+		set.open(r, w.Protocol, ports...)
+		return nil
+	})
+}
+
+func parseNetworks(at target.Document, texts []string) (networks []netip.Prefix, _ error) {
+	for _, text := range texts {
+		network, err := audit.ParseNetwork(text)
+		if err != nil {
+			return nil, at.Errorf("%w", err)
+		}
+		networks = append(networks, network)
+	}
+	return networks, nil
+}
+
+func only4(networks []netip.Prefix) []netip.Prefix {
+	return slices.DeleteFunc(slices.Clone(networks), func(n netip.Prefix) bool { return !n.Addr().Is4() })
+}

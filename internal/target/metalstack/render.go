@@ -1,0 +1,126 @@
+package metalstack
+
+import (
+	"cmp"
+	"slices"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/output"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+const (
+	ownName = "commatrix"
+	// placeholder stands for what only the user knows.
+	placeholder = "REPLACE"
+)
+
+// forms holds the file of each kind that is rendered, and what its first line says.
+var forms = map[string]struct{ file, use string }{
+	kindTemplate:   {"metal-stack-firewall-template.yaml", "For the management cluster, before the firewall is made."},
+	kindCluster:    {"metal-stack-cluster-proposal.yaml", "For a provider that has spec.firewallTemplate. Today's has not."},
+	kindDeployment: {"metal-stack-firewall-deployment.yaml", "For a firewall-controller-manager that has initial rules."},
+	kindPolicy:     {"metal-stack-network-policy.yaml", "For the workload cluster, once firewall-controller runs."},
+}
+
+// Render implements target.Target. It writes the initial rules in the form that Existing has them or else in both, and
+// the same rules as a policy.
+func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, err error) {
+	before := &firewall{}
+	if len(opts.Existing) > 0 {
+		if before, err = read(opts.Existing, opts); err != nil {
+			return r, err
+		}
+	}
+	needs := needsOf(c, opts)
+	grants := express(needs.Openings(), &r.Verdict)
+
+	manifests := map[string]tree{kindPolicy: before.policyManifest(grants)}
+	if before.initial != nil {
+		manifests[before.initial.Kind] = before.initial.manifest()
+	} else {
+		r.Warnf("the word %s stands for the firewall's image, size, networks, partition and project: replace it, or "+
+			"give the cluster's objects with --existing", placeholder)
+		manifests[kindTemplate], manifests[kindCluster] = blankObjects(cmp.Or(opts.ClusterID, ownName))
+	}
+	var inputs []target.Input
+	for _, kind := range []string{kindTemplate, kindCluster, kindDeployment, kindPolicy} {
+		manifest, path := manifests[kind], initialPaths[kind]
+		if manifest == nil {
+			continue
+		}
+		if path != nil {
+			set := tree{"egress": encode(initialRules(basicEgress(needs.IPv6), true))}
+			if before.initial != nil && before.initial.at(path...).Exists() {
+				set = treeOf(raw(before.initial.at(path...)))
+			}
+			manifest = manifest.with(encode(set.with(encode(initialRules(grants, false)), "ingress")), path...)
+		}
+		text, err := yaml.JSONToYAML(encode(manifest))
+		if err != nil {
+			return r, err
+		}
+		r.Files = append(r.Files, output.File{Name: forms[kind].file, Content: append([]byte("# "+forms[kind].use+"\n"), text...)})
+		inputs = append(inputs, target.Input{Name: forms[kind].file, Text: string(encode(manifest))})
+	}
+
+	opts.ClusterID = ""
+	after, err := read(inputs, opts)
+	if err != nil {
+		return r, err
+	}
+	for _, set := range after.sets() {
+		set.checkQuota(&r.Verdict, opts)
+		r.Add(set.remarks)
+	}
+	r.Add(after.compare(needs))
+	// The policies that were there stay, and the cluster's endpoint is only in its own object.
+	after.cluster = before.cluster
+	after.policies = append(after.policies, slices.DeleteFunc(slices.Clone(before.policies), (*ruleSet).isOwn)...)
+	after.warnOfCutOff(c, &r.Verdict)
+	before.warnOfLosses(needs, &r)
+	audit.Sort(r.Findings)
+	return r, nil
+}
+
+func blankObjects(name string) (template, cluster tree) {
+	blank := encode(placeholder)
+	machine := tree{"image": blank, "size": blank, "networks": encode([]string{placeholder})}
+	template = newObject(providerGroup+"/v1alpha1", kindTemplate, "", name).
+		with(encode(machine.with(blank, "partition").with(blank, "project")), "spec")
+	cluster = newObject(providerGroup+"/v1alpha1", kindCluster, "", name).
+		with(encode(tree{"partition": blank, "projectID": blank, "firewallTemplate": encode(machine)}), "spec")
+	return template, cluster
+}
+
+func (s *ruleSet) isOwn() bool {
+	return s.Kind == kindPolicy && s.Namespace == policyNamespace && s.Name == ownName
+}
+
+// policyManifest returns the policy that is ours. It gets new egress rules only if it is the cluster's first.
+func (f *firewall) policyManifest(grants []grant) tree {
+	manifest := newObject(apiGroups[kindPolicy]+"/v1", kindPolicy, policyNamespace, ownName)
+	if i := slices.IndexFunc(f.policies, (*ruleSet).isOwn); i >= 0 {
+		manifest = f.policies[i].manifest()
+	} else if !f.controlled() {
+		manifest = manifest.with(encode(f.firstEgress()), "spec", "egress")
+	}
+	return manifest.with(encode(policyRules(grants, false)), "spec", "ingress")
+}
+
+// warnOfLosses names what the ingress rules that are replaced let in, and the new ones do not.
+func (f *firewall) warnOfLosses(needs audit.Needs, r *target.Rendering) {
+	replaced := slices.DeleteFunc(f.sets(), func(s *ruleSet) bool { return s != f.initial && !s.isOwn() })
+	policy, _ := policyOf(replaced, needs.Subjects)
+	for _, found := range audit.Compare(needs, policy).Findings {
+		if found.Kind == matrix.Excess && found.Group == needs.Subjects[0] {
+			r.Warnf("these files close what is open today: %s", found.Message)
+		}
+	}
+	if f.allocated {
+		r.Warnf("the firewall has been made, so a change to its template has no effect: apply the policy")
+	}
+}

@@ -1,0 +1,82 @@
+package metalstack_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/metalstack"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/targettest"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// inexpressible reports whether a finding is about another protocol or, for a policy, about IPv6 alone.
+func inexpressible(f matrix.Finding, inPolicy bool) bool {
+	return f.Kind == matrix.Missing && f.Protocol != matrix.TCP && f.Protocol != matrix.UDP ||
+		inPolicy && f.Kind != matrix.Excess && strings.Contains(f.Source, ":") && !strings.Contains(f.Source, ".")
+}
+
+func TestAnAuditOfTheRenderingFindsWhatWasReported(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		c := targettest.Case{Target: metalstack.Target{}, Cluster: targettest.Clusters().Draw(t, "cluster")}
+		if rapid.Bool().Draw(t, "ssh") {
+			c.Options.SSHFrom = targettest.Networks("198.51.100.0/24")
+		}
+		r := c.RoundTrip(t, nil)
+		for i, file := range r.Files {
+			for _, f := range c.Audit(t, targettest.Files(string(file.Content))).Findings {
+				if !inexpressible(f, i == 2) {
+					t.Fatalf("%s can express this: %+v", file.Name, f)
+				}
+			}
+		}
+	})
+}
+
+func compact(content []byte) string { return strings.Join(strings.Fields(string(content)), " ") }
+
+func TestANewSet(t *testing.T) {
+	c := located("master tcp/6443-6444 any", "master tcp/2379 master", "master sctp/9 any")
+	c.Options.SSHFrom = targettest.Networks("198.51.100.0/24")
+	r := c.RoundTrip(t, nil)
+	targettest.Expect(t, r.Findings, "missing master sctp/9 0.0.0.0/0")
+	for _, file := range r.Files[:2] {
+		for _, want := range []string{
+			"ingress: - comment: commatrix ssh from: - 198.51.100.0/24 ports: - 22 protocol: TCP - comment: commatrix " +
+				"server-of- - from: - 0.0.0.0/0 ports: - 6443 - 6444 protocol: TCP networks:",
+			"- 443 protocol: TCP to:", "- 53 protocol: TCP to:", "- 53 protocol: UDP to:", "- 123 protocol: UDP to:",
+		} {
+			if !strings.Contains(compact(file.Content), want) {
+				t.Errorf("no %q in %s", want, file.Content)
+			}
+		}
+	}
+}
+
+func TestExistingEgressIsKept(t *testing.T) {
+	c := located("master tcp/6443 any")
+	c.Options.Existing = stock(t)
+	r := c.RoundTrip(t, nil)
+	targettest.Expect(t, r.Findings)
+	for i, want := range []string{"allow outgoing HTTP and HTTPS traffic ports: - 80 - 443", "egress: - ports: - port: 80"} {
+		if got := compact(r.Files[i].Content); !strings.Contains(got, want) || strings.Contains(got, "NTP out") {
+			t.Errorf("no %q in %s", want, got)
+		}
+	}
+	if !mentions(r.Warnings, "close what is open today: tcp/80") {
+		t.Errorf("warnings: %q", r.Warnings)
+	}
+}
+
+func TestQuota(t *testing.T) {
+	c := located("master tcp/1-65535 any")
+	for quota, over := range map[int]bool{0: false, 20: false, 19: true} {
+		r, err := c.Target.Render(c.Cluster, target.Options{RuleQuota: quota})
+		if slices.Contains(targettest.Summary(r.Findings), "quota") != over || !mentions(r.Warnings, "--server-side") && !over {
+			t.Errorf("%d: %+v, %v", quota, r.Verdict, err)
+		}
+	}
+}
