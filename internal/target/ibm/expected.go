@@ -51,7 +51,9 @@ func (g *group) podSubnet() (subnet netip.Prefix, sure bool) {
 		return subnet, false
 	}
 	bothWays := func(r rule) bool {
-		return slices.ContainsFunc(candidates, func(o rule) bool { return o.network == r.network && o.direction != r.direction })
+		return slices.ContainsFunc(candidates, func(o rule) bool {
+			return o.network == r.network && o.direction != r.direction
+		})
 	}
 	score := func(r rule) (points int) {
 		if within(r.network, defaultPods) {
@@ -113,7 +115,9 @@ func (m *managed) secureWorkers(g *group) []expectation {
 	balancers := m.refer(balancerPrefix + m.id)
 	ways := where(g.rules, func(r rule) bool { return r.direction == inbound && r.peer.is(balancers) })
 	if theirs := m.named(balancers.Name); theirs != nil {
-		ways = append(ways, where(theirs.rules, func(r rule) bool { return r.direction == outbound && r.peer.is(g.reference) })...)
+		ways = append(ways, where(theirs.rules, func(r rule) bool {
+			return r.direction == outbound && r.peer.is(g.reference)
+		})...)
 	}
 	for _, r := range where(ways, rule.isOneNodePort) {
 		c.want("a load balancer reaches its node port", withGroup(inbound, r.protocol, r.ports, balancers))

@@ -95,7 +95,7 @@ func (m *managed) customers() string {
 		}
 	}
 	return "The customer's own groups, the VPC's default included, are not analysed: " +
-		cmp.Or(strings.Join(names, ", "), "there are none")
+		cmp.Or(strings.Join(names, ", "), "the files have none")
 }
 
 // slot is a group that the cluster should have.

@@ -1,6 +1,7 @@
 package ibm_test
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -65,18 +66,23 @@ func TestASecureByDefaultCluster(t *testing.T) {
 			secure().remove("inbound all 172").add("kube-c inbound all 0.0.0.0/0"), []string{"world kube-c all 0.0.0.0/0"},
 			"only a wider rule",
 		},
-		"shadowed":        {secure().add("kube-c outbound all 161.0.0.0/8"), []string{"excess kube-c all"}, "unexpected"},
-		"no Konnectivity": {secure().remove("30003"), []string{"missing kube-vpegw-c tcp/30000-32767 kube-c"}, "Konnectivity"},
-		"not in shared":   {secure().remove("inbound tcp kube-c"), []string{"missing " + shared + " tcp/1-65535 kube-c"}, "registry"},
-		"empty balancer":  {secure().remove("kube-lbaas-c "), []string{"missing kube-lbaas-c"}, "has no rules"},
-		"odd balancer":    {secure().add("kube-lbaas-c inbound any 0.0.0.0/0"), nil, "exists and has 3 rules"},
-		"absent":          {without(secure(), "kube-vpegw-c"), []string{"missing kube-vpegw-c"}, ": kube-mine, four-words"},
+		"shadowed": {secure().add("kube-c outbound all 161.0.0.0/8"), []string{"excess kube-c all"}, "unexpected"},
+		"no Konnectivity": {
+			secure().remove("30003"), []string{"missing kube-vpegw-c tcp/30000-32767 kube-c"}, "Konnectivity",
+		},
+		"not in shared": {
+			secure().remove("inbound tcp kube-c"), []string{"missing " + shared + " tcp/1-65535 kube-c"}, "registry",
+		},
+		"empty balancer": {secure().remove("kube-lbaas-c "), []string{"missing kube-lbaas-c"}, "has no rules"},
+		"odd balancer":   {secure().add("kube-lbaas-c inbound any 0.0.0.0/0"), nil, "exists and has 3 rules"},
+		"absent":         {without(secure(), "kube-vpegw-c"), []string{"missing kube-vpegw-c"}, ": kube-mine, four-words"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c := managed("c")
 			v := c.Audit(t, test.model.Dump())
 			targettest.Expect(t, v.Findings, test.want...)
-			if all := fmt.Sprint(v); !strings.Contains(all, test.says) || strings.Contains(all, upgrade) != (test.says == upgrade) {
+			all := fmt.Sprint(v)
+			if !strings.Contains(all, test.says) || strings.Contains(all, upgrade) != (test.says == upgrade) {
 				t.Errorf("want %q in %s", test.says, all)
 			}
 			if name == "absent" {
@@ -133,11 +139,16 @@ func TestRealLegacyClusters(t *testing.T) {
 	for _, test := range []struct {
 		file, id string
 		rules    int
-	}{{"one-cluster", "1", 24}, {"several-clusters", "1", 24}, {"several-clusters", "8", 27}, {"several-clusters", "18", 27}} {
+	}{
+		{"one-cluster", "1", 24},
+		{"several-clusters", "1", 24}, {"several-clusters", "8", 27}, {"several-clusters", "18", 27},
+	} {
 		c, inputs := managed("clusterid:"+test.id), realFile(t, "security-groups.legacy-"+test.file+".json")
 		v := c.Audit(t, inputs)
 		targettest.Expect(t, v.Findings)
-		for _, want := range []string{"is legacy", fmt.Sprintf("%d rules expected, %[1]d actual", test.rules), "4 rules expected, 4 actual"} {
+		for _, want := range []string{
+			"is legacy", fmt.Sprintf("%d rules expected, %[1]d actual", test.rules), "4 rules expected, 4 actual",
+		} {
 			if !mentions(v.Notes, want) {
 				t.Errorf("%+v: no %q in %q", test, want, v.Notes)
 			}
@@ -151,6 +162,25 @@ func TestRealLegacyClusters(t *testing.T) {
 	}
 	if plan := c.Plan(t, inputs, target.Reset); len(plan.Remove) > 0 {
 		t.Errorf("a matrix takes the service's rules away:\n%s", plan.Script())
+	}
+}
+
+func TestEachRuleOfARealLegacyClusterIsMissed(t *testing.T) {
+	var groups []map[string]any
+	if err := json.Unmarshal([]byte(realFile(t, "security-groups.legacy-one-cluster.json")[0].Text), &groups); err != nil {
+		t.Fatal(err)
+	}
+	for _, g := range groups[:2] {
+		rules, _ := g["rules"].([]any)
+		for i := range rules {
+			g["rules"] = slices.Delete(slices.Clone(rules), i, i+1)
+			text, _ := json.Marshal(groups)
+			v := managed("clusterid:1").Audit(t, targettest.Files(string(text)))
+			if len(v.Findings) != 1 || v.Findings[0].Kind != "missing" || mentions(v.Warnings, "upgrade") {
+				t.Errorf("without %v: %+v", rules[i], v)
+			}
+		}
+		g["rules"] = rules
 	}
 }
 

@@ -100,14 +100,16 @@ func TestHandMadeRules(t *testing.T) {
 		{Name: "by number", Old: "protocol: esp", New: "protocol: number_50"},
 		{Name: "a group is absent", Old: "c-sg-cp-internal", New: "other", Want: []string{"unknown master"}},
 	}...)
-	for protocol, want := range map[string]string{"all": "missing", "icmp_tcp_udp": "missing", "any": "", "new": "unknown"} {
+	for protocol, want := range map[string]string{
+		"all": "missing", "icmp_tcp_udp": "missing", "any": "", "new": "unknown",
+	} {
 		got := targettest.Summary(c.Audit(t, targettest.Files(strings.Replace(handMade, "esp", protocol, 1))).Findings)
 		if mentions(got, want+" master esp") != (want != "") {
 			t.Errorf("with %s, ESP should be %q in %q", protocol, want, got)
 		}
 	}
-	if got := c.Audit(t, targettest.Files(strings.Replace(handMade, "all", "icmp", 1))).Warnings; !mentions(got, "outbound") ||
-		len(c.Audit(t, targettest.Files(handMade)).Warnings) > 0 {
+	got := c.Audit(t, targettest.Files(strings.Replace(handMade, "all", "icmp", 1))).Warnings
+	if !mentions(got, "outbound") || len(c.Audit(t, targettest.Files(handMade)).Warnings) > 0 {
 		t.Errorf("warnings: %q", got)
 	}
 }

@@ -56,8 +56,8 @@ func (m *vpc) Run(args []string) error {
 		m.add(strings.Join([]string{group, direction, protocol, remote}, " "))
 		return nil
 	}
-	if _, err := fmt.Sscanf(line, "ibmcloud is security-group-rule-delete %s rule-%d --force", &group, &first); err == nil &&
-		strings.HasPrefix(m.rules[first], group+" ") {
+	n, _ := fmt.Sscanf(line, "ibmcloud is security-group-rule-delete %s rule-%d --force", &group, &first)
+	if n == 2 && strings.HasPrefix(m.rules[first], group+" ") {
 		m.rules[first] = ""
 		return nil
 	}

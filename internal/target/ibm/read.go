@@ -72,7 +72,8 @@ func (d *dump) read(document target.Document) error {
 				"\"ibmcloud is security-groups --output json\"")
 		}
 		d.listed = d.listed || head.key() != ""
-		if err := d.readGroup(item, &group{reference: head.reference, vpc: head.VPC}, item.Field("rules").Items()); err != nil {
+		g := &group{reference: head.reference, vpc: head.VPC}
+		if err := d.readGroup(item, g, item.Field("rules").Items()); err != nil {
 			return err
 		}
 	}

@@ -154,7 +154,8 @@ func (f *firewall) warnOfCutOff(c audit.Cluster, v *verdict.Verdict) {
 	for _, set := range f.inForce() {
 		leaves = leaves || slices.ContainsFunc(set.egress, func(r *rule) bool {
 			holds := func(n netip.Prefix) bool { return !address.IsValid() || n.Contains(address) }
-			return slices.ContainsFunc(out, r.hasTCP) && (slices.ContainsFunc(r.networks, holds) || r.byName && !address.IsValid())
+			return slices.ContainsFunc(out, r.hasTCP) &&
+				(slices.ContainsFunc(r.networks, holds) || r.byName && !address.IsValid())
 		})
 		for _, r := range set.ingress {
 			if slices.ContainsFunc(in, r.hasTCP) {

@@ -91,23 +91,27 @@ func TestHandMadePolicies(t *testing.T) {
 	located("master tcp/6443 any", "master udp/9000-9001 192.0.2.0/24").Mutate(t, rules, []targettest.Mutation{
 		{Name: "no ports is no rule", Old: "[{port: 6443}]", New: "[]", Want: all[:1]},
 		{Name: "widened", Old: "9001", New: "9002", Want: []string{"excess master udp/9002 192.0.2.0/24"}},
-		{Name: "exceptions are pooled", Old: "/24}", New: "/24}, {cidr: 192.0.2.0/25, except: [192.0.2.0/25]}", Want: all[1:]},
+		{Name: "exceptions are pooled", Old: "/24}", New: "/24}, {cidr: 192.0.2.0/25, except: [192.0.2.0/25]}",
+			Want: all[1:]},
 		{Name: "ignored", Old: "# more", New: "status: {state: ignored}", Want: all},
 		{Name: "elsewhere", Old: "namespace: firewall", New: "namespace: default", Want: []string{"unknown"}},
 		{Name: "shadowed by a Service", Old: "# more", Blames: "Service a/lb",
-			New:  "---\n" + object("v1", "Service", "name: lb, namespace: a", "{type: LoadBalancer, ports: [{protocol: UDP, port: 9000}]}"),
+			New: "---\n" + object("v1", "Service", "name: lb, namespace: a",
+				"{type: LoadBalancer, ports: [{protocol: UDP, port: 9000}]}"),
 			Want: []string{"world master udp/9000 0.0.0.0/0"}},
 	}...)
 }
 
 func TestInitialRulesAreNotReliedOnBesidePolicies(t *testing.T) {
 	v := located("master tcp/1 any", "master tcp/2 any").Audit(t, targettest.Files(
-		template("{ingress: [{protocol: TCP, ports: [1, 2, 3], from: [0.0.0.0/0]}]}"), policy("p", "{ingress: [{ports: [{port: 1}]}]}")))
+		template("{ingress: [{protocol: TCP, ports: [1, 2, 3], from: [0.0.0.0/0]}]}"),
+		policy("p", "{ingress: [{ports: [{port: 1}]}]}")))
 	targettest.Expect(t, v.Findings, "world master tcp/3 0.0.0.0/0", "unknown master tcp/2 0.0.0.0/0")
 }
 
 func TestTheWayToTheClustersOwnAPI(t *testing.T) {
-	const rules = `{ingress: [{protocol: TCP, ports: [6443], from: [%s]}], egress: [{protocol: TCP, ports: [%d], to: [%s]}]}`
+	const rules = `{ingress: [{protocol: TCP, ports: [6443], from: [%s]}],
+  egress: [{protocol: TCP, ports: [%d], to: [%s]}]}`
 	for text, want := range map[string]string{
 		fmt.Sprintf(rules, "0.0.0.0/0", 6443, "203.0.113.0/24"): "",
 		fmt.Sprintf(rules, "0.0.0.0/0", 443, "0.0.0.0/0"):       "no egress rule",
@@ -115,7 +119,8 @@ func TestTheWayToTheClustersOwnAPI(t *testing.T) {
 		fmt.Sprintf(rules, "192.0.2.0/24", 6443, "0.0.0.0/0"):   "unless 192.0.2.0/24",
 		"{}": "no ingress rule",
 	} {
-		got := located("master tcp/6443 any").Audit(t, targettest.Files(template(text), endpoint("203.0.113.5", 6443))).Warnings
+		got := located("master tcp/6443 any").Audit(t, targettest.Files(template(text),
+			endpoint("203.0.113.5", 6443))).Warnings
 		if mentions(got, want) != (want != "") {
 			t.Errorf("%s: got %q, want %q", text, got, want)
 		}
@@ -137,10 +142,14 @@ func chain(paused ...string) string {
 
 func TestTheOwnerChain(t *testing.T) {
 	located("master tcp/1").Mutate(t, chain(), []targettest.Mutation{
-		{Name: "no owner", Old: "[{kind: FirewallSet, name: x, uid: u-FirewallSet}]", New: "[]", Want: []string{"move"}, Blames: "Firewall ns/x"},
-		{Name: "a stale UID", Old: "uid: u-FirewallDeployment}", New: "uid: old}", Want: []string{"move"}, Blames: "FirewallSet ns/x"},
-		{Name: "an owner that is gone", Old: "FirewallSet, name: x, uid", New: "FirewallSet, name: z, uid", Want: []string{"move"}},
-		{Name: "no sets were fetched", Old: "kind: FirewallSet\n", New: "kind: Other\n", Want: []string{"unknown", "unknown"}},
+		{Name: "no owner", Old: "[{kind: FirewallSet, name: x, uid: u-FirewallSet}]", New: "[]",
+			Want: []string{"move"}, Blames: "Firewall ns/x"},
+		{Name: "a stale UID", Old: "uid: u-FirewallDeployment}", New: "uid: old}",
+			Want: []string{"move"}, Blames: "FirewallSet ns/x"},
+		{Name: "an owner that is gone", Old: "FirewallSet, name: x, uid", New: "FirewallSet, name: z, uid",
+			Want: []string{"move"}},
+		{Name: "no sets were fetched", Old: "kind: FirewallSet\n", New: "kind: Other\n",
+			Want: []string{"unknown", "unknown"}},
 	}...)
 }
 
@@ -170,7 +179,8 @@ func TestBadInputIsRefused(t *testing.T) {
 		template("{}") + "\n---\n" + template("{}"):                                           "twice",
 		proposal("{}") + "\n---\n" + strings.Replace(proposal("{}"), "name: c", "name: d", 1): "--cluster-id",
 	} {
-		if _, err := (metalstack.Target{}).Read(targettest.Files(text), target.Options{}); !strings.Contains(fmt.Sprint(err), want) {
+		_, err := metalstack.Target{}.Read(targettest.Files(text), target.Options{})
+		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}

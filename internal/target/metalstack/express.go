@@ -48,7 +48,8 @@ func express(openings []audit.Opening, v *verdict.Verdict) (grants []grant) {
 		}
 	}
 	if len(lost) > 0 {
-		v.Warnf("metal-stack has rules only for TCP and UDP, and none for %s", slices.Compact(slices.Sorted(slices.Values(lost))))
+		v.Warnf("metal-stack has rules only for TCP and UDP, and none for %s",
+			slices.Compact(slices.Sorted(slices.Values(lost))))
 	}
 	return grants
 }

@@ -93,7 +93,8 @@ func TestPlansAuditClean(t *testing.T) {
 }
 
 const allocated = `{apiVersion: infrastructure.cluster.x-k8s.io/v1alpha1, kind: MetalStackFirewallDeployment,
-  metadata: {name: c, namespace: ns}, spec: {firewallTemplateRef: {name: c}, managedResourceRef: {name: "metal://p/1"}}}`
+  metadata: {name: c, namespace: ns},
+  spec: {firewallTemplateRef: {name: c}, managedResourceRef: {name: "metal://p/1"}}}`
 
 func TestAFirewallThatExistsIsChangedByAPolicyThatKeepsItsEgress(t *testing.T) {
 	model := storeOf(t, template("{egress: [{protocol: UDP, ports: [514], to: [192.0.2.1/32]}]}")+"\n---\n"+allocated)

@@ -112,7 +112,8 @@ func (f *firewall) checkMove() (v verdict.Verdict) {
 		if kind := ownedKinds[o.Kind]; kind != "" && len(chains.ofKind(kind)) == 0 && o.text("spec", "replicas") != "0" {
 			fail(matrix.Unknown, o, "the owner chain below %s cannot be followed: the files hold no %s", o, kind)
 		}
-		kin := slices.DeleteFunc(slices.Clone(chains), func(other *object) bool { return chains.root(other) != chains.root(o) })
+		root := chains.root(o)
+		kin := slices.DeleteFunc(slices.Clone(chains), func(other *object) bool { return chains.root(other) != root })
 		if paused := f.pausing(kin); paused != nil && !o.has(pausedAnnotation) {
 			fail(Move, o, "%s is paused, and %s has not reached %s, which would be reconciled during a move",
 				paused, pausedAnnotation, o)

@@ -2,6 +2,7 @@ package metalstack
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"sigs.k8s.io/yaml"
@@ -21,7 +22,7 @@ const (
 // forms holds the file of each kind that is rendered, and what its first line says.
 var forms = map[string]struct{ file, use string }{
 	kindTemplate:   {"metal-stack-firewall-template.yaml", "For the management cluster, before the firewall is made."},
-	kindCluster:    {"metal-stack-cluster-proposal.yaml", "For a provider that has spec.firewallTemplate. Today's has not."},
+	kindCluster:    {"metal-stack-cluster-proposal.yaml", "For the proposed spec.firewallTemplate, not today's API."},
 	kindDeployment: {"metal-stack-firewall-deployment.yaml", "For a firewall-controller-manager that has initial rules."},
 	kindPolicy:     {"metal-stack-network-policy.yaml", "For the workload cluster, once firewall-controller runs."},
 }
@@ -33,6 +34,9 @@ func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, 
 	if len(opts.Existing) > 0 {
 		if before, err = read(opts.Existing, opts); err != nil {
 			return r, err
+		}
+		if before.unseen != "" {
+			return r, fmt.Errorf("--existing: the egress rules cannot be kept: %s", before.unseen)
 		}
 	}
 	needs := needsOf(c, opts)
@@ -63,7 +67,8 @@ func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, 
 		if err != nil {
 			return r, err
 		}
-		r.Files = append(r.Files, output.File{Name: forms[kind].file, Content: append([]byte("# "+forms[kind].use+"\n"), text...)})
+		text = append([]byte("# "+forms[kind].use+"\n"), text...)
+		r.Files = append(r.Files, output.File{Name: forms[kind].file, Content: text})
 		inputs = append(inputs, target.Input{Name: forms[kind].file, Text: string(encode(manifest))})
 	}
 

@@ -61,7 +61,9 @@ func TestExistingEgressIsKept(t *testing.T) {
 	c.Options.Existing = stock(t)
 	r := c.RoundTrip(t, nil)
 	targettest.Expect(t, r.Findings)
-	for i, want := range []string{"allow outgoing HTTP and HTTPS traffic ports: - 80 - 443", "egress: - ports: - port: 80"} {
+	for i, want := range []string{
+		"allow outgoing HTTP and HTTPS traffic ports: - 80 - 443", "egress: - ports: - port: 80",
+	} {
 		if got := compact(r.Files[i].Content); !strings.Contains(got, want) || strings.Contains(got, "NTP out") {
 			t.Errorf("no %q in %s", want, got)
 		}
@@ -71,11 +73,19 @@ func TestExistingEgressIsKept(t *testing.T) {
 	}
 }
 
+func TestNoRenderingWithoutTheTemplateThatTheClusterUses(t *testing.T) {
+	existing := targettest.Files(provided("MetalStackCluster", "{firewallDeploymentRef: {name: c}}"))
+	if _, err := (metalstack.Target{}).Render(located().Cluster, target.Options{Existing: existing}); err == nil {
+		t.Error("its egress rules were replaced")
+	}
+}
+
 func TestQuota(t *testing.T) {
 	c := located("master tcp/1-65535 any")
 	for quota, over := range map[int]bool{0: false, 20: false, 19: true} {
 		r, err := c.Target.Render(c.Cluster, target.Options{RuleQuota: quota})
-		if slices.Contains(targettest.Summary(r.Findings), "quota") != over || !mentions(r.Warnings, "--server-side") && !over {
+		if slices.Contains(targettest.Summary(r.Findings), "quota") != over ||
+			!mentions(r.Warnings, "--server-side") && !over {
 			t.Errorf("%d: %+v, %v", quota, r.Verdict, err)
 		}
 	}
