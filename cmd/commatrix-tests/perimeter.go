@@ -99,7 +99,7 @@ func checkTargetOptions(given targets.Option, audited []targets.Entry) error {
 	if unheeded := given &^ heeded &^ targets.RestrictSources; unheeded != 0 {
 		return fmt.Errorf("%s would not be used: no target that --audit names takes it", unheeded)
 	}
-	if unclear := given & twice & (targets.Groups | targets.Network); unclear != 0 {
+	if unclear := given & twice & (targets.Groups | targets.Network | targets.ClusterID); unclear != 0 {
 		return fmt.Errorf("%s means something else to each of the audited targets: audit them in separate runs", unclear)
 	}
 	return nil

@@ -98,6 +98,15 @@ func TestTheInfraIDIsTheClustersOwn(t *testing.T) {
 	g.Expect(run(t, rules, "audit", "gcp", "-", another, from, "--infra-id=c").err).To(MatchError(cli.ErrFailed))
 }
 
+func TestAChecklistNeedsNeitherClusterNorMatrix(t *testing.T) {
+	g := NewWithT(t)
+	args := []string{"audit", "ibm", prereq.Shared(t, "data", "targets", "ibm", "security-groups.legacy-one-cluster.json")}
+	r := run(t, "", append(args, "--cluster-id=clusterid:1")...)
+	g.Expect(r.err).To(Or(Succeed(), MatchError(cli.ErrFailed)))
+	g.Expect(r.stdout).To(MatchRegexp("note: .*legacy"))
+	g.Expect(run(t, "", args...).err).To(MatchError(ContainSubstring("names no cluster")))
+}
+
 func TestAMatrixFileTakesTheAddressesOfADump(t *testing.T) {
 	g := NewWithT(t)
 	rules := gcpRule("c-a", "22", "192.0.2.2/32")
