@@ -84,9 +84,13 @@ func sortedWords(text string) []string {
 // create makes objects that last until the test ends.
 func (c *cluster) create(t *testing.T, objects string) {
 	t.Helper()
-	path := file(t, "objects.yaml", "---\n"+objects)
-	c.kubectl(t, "create", "--filename", path)
-	t.Cleanup(func() { c.kubectl(t, "delete", "--ignore-not-found", "--filename", path) })
+	kubectl := func(args ...string) {
+		cmd := program.Command(c.env, c.kubectlPath, append(args, "--filename=-")...)
+		cmd.Stdin = strings.NewReader("---\n" + objects)
+		program.Run(t, cmd).Must(t)
+	}
+	kubectl("create")
+	t.Cleanup(func() { kubectl("delete", "--ignore-not-found") })
 }
 
 // patch changes an object until the test ends.
