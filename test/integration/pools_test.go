@@ -46,8 +46,9 @@ func rolloutByPool(t *testing.T, c *cluster) {
 	makeInfraPool(t, c)
 	// The second entry is one that a user of openshift-kni/commatrix has, and would flush on removal.
 	c.patch(t, `{"spec": {"nodeDisruptionPolicy": {"files": [{"path": "/etc/theirs", "actions": [{"type": "Drain"}]},
-		{"path": "/etc/sysconfig/nftables.conf", "actions": [{"type": "Reload", "reload": {"serviceName": "nftables.service"}}]}
-		]}}}`, `{"spec": {"nodeDisruptionPolicy": null}}`, "machineconfiguration/cluster")
+		{"path": "/etc/sysconfig/nftables.conf",
+		"actions": [{"type": "Reload", "reload": {"serviceName": "nftables.service"}}]}]}}}`,
+		`{"spec": {"nodeDisruptionPolicy": null}}`, "machineconfiguration/cluster")
 	theirPolicy := c.policy(t)
 	c.dropIn(t, "w2", `ExecStartPost=/bin/sh -c 'grep -c 7040 /etc/sysconfig/nftables.conf >>/run/loaded; true'`)
 	c.listen(t, "w2", "infra-only", "7040")
