@@ -37,7 +37,7 @@ func (c Case) ApplyPlan(t T, model Model, mode target.Mode) []matrix.Finding {
 		}
 		// From the last addition on, nothing may be missing that the end result has.
 		for _, f := range c.Audit(t, model.Dump()).Findings {
-			if f.Kind == matrix.Missing && !slices.Contains(Summary(plan.Left.Findings), Summary([]matrix.Finding{f})[0]) {
+			if f.Kind == matrix.Missing && !isAmong(f, plan.Left.Findings) {
 				t.Fatalf("after %q, %s, in:\n%s", args, f.Message, plan.Script())
 			}
 		}
@@ -48,6 +48,17 @@ func (c Case) ApplyPlan(t T, model Model, mode target.Mode) []matrix.Finding {
 		t.Fatalf("findings after the plan (-foretold +found):\n%s\n%s", diff, plan.Script())
 	}
 	return left
+}
+
+// isAmong goes by ports, since the rules that are there at one moment decide where findings are split.
+func isAmong(f matrix.Finding, findings []matrix.Finding) bool {
+	var ports []matrix.PortRange
+	for _, other := range findings {
+		if other.Kind == f.Kind && other.Group == f.Group && other.Protocol == f.Protocol && other.Source == f.Source {
+			ports = append(ports, matrix.PortRange{Min: other.MinPort, Max: other.MaxPort})
+		}
+	}
+	return matrix.NewPortSet(ports...).Contains(matrix.PortRange{Min: f.MinPort, Max: f.MaxPort})
 }
 
 // Commands returns the words that a real shell finds in a plan's script. Each program is replaced by a function that
