@@ -158,8 +158,9 @@ func (c *comparison) findExcess(at cell, found *differences) {
 		return
 	}
 	needed := "no row needs it"
-	if len(at.needs) > 0 {
-		needed = neededFrom(at.needs)
+	rows := filter(at.needs, func(n *need) bool { return n.Row.Protocol != AnyProtocol }) // not those of Tolerate
+	if len(rows) > 0 {
+		needed = neededFrom(rows)
 	}
 	for _, r := range sure.rules {
 		from := c.touched(r.From, sure.senders[r])
@@ -170,7 +171,7 @@ func (c *comparison) findExcess(at cell, found *differences) {
 			from = c.touched(r.From, sure.senders[r])
 		}
 		found.add(at, difference{
-			kind: matrix.Excess, source: from.String(), rule: r.Name, unneeded: len(at.needs) == 0,
+			kind: matrix.Excess, source: from.String(), rule: r.Name, unneeded: len(rows) == 0,
 			why: fmt.Sprintf("%s allows it, and %s", r.Name, needed),
 		})
 	}

@@ -9,7 +9,10 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/plaintext"
 )
 
-const maxInput = 64 << 20
+const (
+	maxInput  = 64 << 20
+	stdinName = "standard input"
+)
 
 // Input is a user's file, as UTF-8 with LF line ends.
 type Input struct {
@@ -28,7 +31,7 @@ func Load(paths []string, stdin io.Reader) ([]Input, error) {
 		case stdin == nil:
 			err = errors.New("standard input can be read only once")
 		default:
-			input.Name = "standard input"
+			input.Name = stdinName
 			if input.Text, err = plaintext.ReadAll(stdin, maxInput); err != nil {
 				err = fmt.Errorf("%s: %w", input.Name, err)
 			}

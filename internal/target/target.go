@@ -64,7 +64,7 @@ type Options struct {
 	// Network (--network) is the VPC or the network of the cluster.
 	Network string
 	// Groups (--target-group GROUP=NAME,...) says, by node group, what the target calls its nodes: their security
-	// groups, tags or addresses.
+	// groups, tags, labels or addresses, or the files that were taken from them.
 	Groups map[string][]string
 	// MachineNetworks (--machine-network) replaces the networks that are taken to hold the nodes and load balancers.
 	MachineNetworks []netip.Prefix
@@ -74,6 +74,8 @@ type Options struct {
 	RuleQuota int
 	// Interfaces (--interface) is the nodes' interfaces that are filtered.
 	Interfaces []string
+	// ScannedFrom (--scanned-from) is the addresses under which the nodes saw a scanner.
+	ScannedFrom []netip.Prefix
 	// SSHFrom (--ssh-from) is who may reach a firewall machine's own SSH.
 	SSHFrom []netip.Prefix
 	// Existing (--existing) is objects of which a renderer keeps what is not its to decide, such as egress rules.

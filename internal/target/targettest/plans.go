@@ -61,7 +61,7 @@ func isAmong(f matrix.Finding, findings []matrix.Finding) bool {
 	return matrix.NewPortSet(ports...).Contains(matrix.PortRange{Min: f.MinPort, Max: f.MaxPort})
 }
 
-// Commands returns the words that a real shell finds in a plan's script. Each program is replaced by a function that
+// Commands returns the words that a real shell finds in a plan's script. Each program is replaced by an alias that
 // prints them, and the shell has no PATH, so nothing is run.
 func Commands(t T, plan target.Plan) [][]string {
 	t.Helper()
@@ -75,9 +75,9 @@ func Commands(t T, plan target.Plan) [][]string {
 // ScriptCommands is Commands for a script that calls these programs.
 func ScriptCommands(t T, script string, programs ...string) (commands [][]string) {
 	t.Helper()
-	prelude := "PATH=/nonexistent\n"
+	prelude := "PATH=/nonexistent\nsay() { printf '%s\\0' \"$@\" '<end>'; }\n"
 	for _, program := range programs {
-		prelude += fmt.Sprintf("%s() { printf '%%s\\0' %[1]s \"$@\" '<end>'; }\n", program)
+		prelude += fmt.Sprintf("alias %s='say %[1]s'\n", program) // a function's name cannot have a hyphen
 	}
 	shell := exec.CommandContext(t.Context(), "sh")
 	shell.Stdin = strings.NewReader(prelude + script)

@@ -1,0 +1,29 @@
+package audit
+
+import (
+	"slices"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// Of returns the needs of some subjects alone.
+func (n Needs) Of(subjects ...string) Needs {
+	n.Subjects = subjects
+	n.List = filter(n.List, func(need Need) bool { return slices.Contains(subjects, need.Row.Group) })
+	return n
+}
+
+// Tolerate returns needs under which nothing that some senders are allowed is excess.
+func (n Needs) Tolerate(from Peers) Needs {
+	n.List = slices.Clone(n.List)
+	for _, subject := range n.Subjects {
+		n.List = append(n.List, Need{Row: matrix.Flow{Group: subject, Protocol: AnyProtocol}, May: from, Optional: true})
+	}
+	return n
+}
+
+// Closed is the half of Compare that asks whether what is needed gets through.
+func Closed(needs Needs, policy Policy) verdict.Verdict {
+	return Compare(needs.Tolerate(Anyone()), policy)
+}
