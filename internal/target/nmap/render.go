@@ -1,0 +1,99 @@
+package nmap
+
+import (
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/output"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// techniques is how each protocol is scanned. Behind a filter that drops, nmap would slow down to hours for all of TCP.
+// UDP must be left to slow down, since Linux tells of about one closed port a second.
+var techniques = map[matrix.Protocol][]string{
+	matrix.TCP: {"-sS", "--min-rate", "1000", "--max-retries", "2"}, matrix.UDP: {"-sU"}, matrix.SCTP: {"-sY"},
+}
+
+// Render implements target.Target. It writes a script for each group that has nodes.
+func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, err error) {
+	addresses, err := addressesOf(c, opts)
+	if err != nil {
+		return r, err
+	}
+	needs := opts.Needs(c, audit.Interface)
+	for _, group := range needs.Subjects {
+		if len(addresses[group]) == 0 {
+			if len(addresses) > 0 {
+				r.Warnf("%s is not scanned, since it has no known address", group)
+				continue
+			}
+			r.Warnf("the nodes of %s are not known: give their IPv4 addresses to its script, or --target-group", group)
+		}
+		script := fmt.Sprintf("#!/bin/sh\n# Scans the nodes of the group %+q. It needs root.\nset -e\n", group)
+		if len(addresses[group]) == 0 {
+			script += ": \"${1:?give the addresses of the nodes}\"\n"
+		}
+		ports := portsToScan(needs.Of(group), &r.Verdict)
+		for _, protocol := range withPorts {
+			script += commands("nmap-"+group, protocol, ports[protocol], addresses[group])
+		}
+		r.Files = append(r.Files, output.File{Name: "nmap-" + group + ".sh", Content: []byte(script)})
+	}
+	r.Notef("run each script with sh, as root, and then: oc commatrix audit nmap nmap-*.xml --scanned-from ADDRESS")
+	audit.Sort(r.Findings)
+	return r, nil
+}
+
+// portsToScan returns all of TCP, and the required rows of UDP and SCTP.
+func portsToScan(needs audit.Needs, v *verdict.Verdict) map[matrix.Protocol][]matrix.PortRange {
+	ports := map[matrix.Protocol][]matrix.PortRange{matrix.TCP: {audit.AllPorts}}
+	for _, need := range needs.List {
+		switch row := need.Row; {
+		case need.Optional:
+		case !row.Protocol.HasPorts():
+			v.Failf(matrix.Unknown, row, "%s on %s has no ports, and no scan shows it", verdict.Describe(row), row.Group)
+		default:
+			ports[row.Protocol] = append(ports[row.Protocol], row.Ports)
+		}
+	}
+	if len(ports[matrix.UDP]) > 0 {
+		v.Warnf("a UDP port of %s that does not answer may be open or filtered, and will be unknown", needs.Subjects[0])
+	}
+	return ports
+}
+
+// commands returns a line for each IP family, since one run of nmap has only one.
+func commands(stem string, protocol matrix.Protocol, ports []matrix.PortRange, addresses []netip.Addr) (lines string) {
+	if len(ports) == 0 {
+		return ""
+	}
+	var list []string
+	for _, r := range matrix.NewPortSet(ports...).Ranges() {
+		list = append(list, r.String())
+	}
+	args := slices.Concat([]string{"nmap", "-n", "-Pn"}, techniques[protocol], []string{"-p", strings.Join(list, ",")})
+	stem += "-" + strings.ToLower(string(protocol))
+	if len(addresses) == 0 {
+		return target.Quote(append(args, "-oX", stem+".xml")...) + " \"$@\"\n"
+	}
+	var v4, v6 []string
+	for _, address := range addresses {
+		if address.Is4() {
+			v4 = append(v4, address.String())
+		} else {
+			v6 = append(v6, address.String())
+		}
+	}
+	if len(v4) > 0 {
+		lines += target.Quote(slices.Concat(args, []string{"-oX", stem + ".xml"}, v4)...) + "\n"
+	}
+	if len(v6) > 0 {
+		lines += target.Quote(slices.Concat(args, []string{"-6", "-oX", stem + "6.xml"}, v6)...) + "\n"
+	}
+	return lines
+}
