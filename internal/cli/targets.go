@@ -17,6 +17,7 @@ import (
 type TargetFlags struct {
 	options                            target.Options
 	groups, machine, sshFrom, existing []string
+	scannedFrom                        []string
 }
 
 // AddTo registers the flags.
@@ -27,10 +28,11 @@ func (f *TargetFlags) AddTo(flags *pflag.FlagSet) {
 	flags.StringVar(&o.ClusterID, "cluster-id", "", "The `ID` of a managed cluster")
 	flags.StringVar(&o.Network, "network", "", "The cluster's VPC or `network` at the target")
 	flags.StringArrayVar(&f.groups, "target-group", nil,
-		"A node group's security groups, tags or addresses at the target, as `GROUP=NAME,...`; can be repeated")
+		"A node group's security groups, tags, labels, addresses or files, as `GROUP=NAME,...`; can be repeated")
 	flags.StringSliceVar(&f.machine, "machine-network", nil, "The `CIDRs` that hold the nodes and their load balancers")
 	flags.IntVar(&o.RuleQuota, "rule-quota", 0, "The `number` of rules that the target takes (default: the vendor's)")
 	flags.StringSliceVar(&o.Interfaces, "interface", nil, "The `names` of the nodes' interfaces that are filtered")
+	flags.StringSliceVar(&f.scannedFrom, "scanned-from", nil, "The `addresses` under which the nodes saw a scanner")
 	flags.StringSliceVar(&f.sshFrom, "ssh-from", nil, "The `CIDRs` that may reach a firewall machine's own SSH")
 	flags.StringArrayVar(&f.existing, "existing", nil,
 		"A `file` of the target's objects, whose egress rules are to be kept; can be repeated")
@@ -47,6 +49,9 @@ func (f *TargetFlags) Resolve(rules *RuleFlags, stdin io.Reader) (opts target.Op
 		return opts, err
 	}
 	if opts.MachineNetworks, err = parseNetworks("--machine-network", f.machine); err != nil {
+		return opts, err
+	}
+	if opts.ScannedFrom, err = parseNetworks("--scanned-from", f.scannedFrom); err != nil {
 		return opts, err
 	}
 	if opts.SSHFrom, err = parseNetworks("--ssh-from", f.sshFrom); err != nil {

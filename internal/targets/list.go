@@ -11,6 +11,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/target/gcp"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/ibm"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/metalstack"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/nmap"
 )
 
 // Entry is a target with the options that it heeds. Any other is refused.
@@ -27,6 +28,7 @@ func All() []Entry {
 		{Target: gcp.Target{}, Takes: InfraID | Network | Groups | MachineNetworks | RuleQuota},
 		{Target: ibm.Target{}, Takes: Groups | MachineNetworks | RuleQuota, ToAudit: InfraID | ClusterID | Network},
 		{Target: metalstack.Target{}, Takes: ClusterID | MachineNetworks | RuleQuota | SSHFrom, ToRender: Existing},
+		{Target: nmap.Target{}, Takes: Groups, ToAudit: RestrictSources | ScannedFrom},
 	}
 }
 

@@ -21,6 +21,7 @@ const (
 	Interfaces
 	SSHFrom
 	Existing
+	ScannedFrom
 )
 
 type field struct {
@@ -41,6 +42,7 @@ func fieldsOf(o target.Options) []field {
 		{Interfaces, "--interface", len(o.Interfaces) > 0},
 		{SSHFrom, "--ssh-from", len(o.SSHFrom) > 0},
 		{Existing, "--existing", len(o.Existing) > 0},
+		{ScannedFrom, "--scanned-from", len(o.ScannedFrom) > 0},
 	}
 }
 
