@@ -61,7 +61,7 @@ func (c *comparison) findMissing(at cell, n *need, found *differences) {
 		switch d := decide(at.rules, i); {
 		case d.open == no && required == yes:
 			shut.add(d.by, i)
-		case d.open != yes:
+		case d.open != yes && !c.openWherever(at, i):
 			unsure.add(cmp.Or(d.by, c.singlesOut(at, i)), i)
 		}
 	}

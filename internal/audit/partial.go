@@ -23,6 +23,22 @@ func (n Needs) Tolerate(from Peers) Needs {
 	return n
 }
 
+// openWherever reports whether a sender without addresses is let in wherever it is, though by no one rule.
+func (c *comparison) openWherever(at cell, i int) bool {
+	s := c.senders[i]
+	if s.somewhere == nil || c.singlesOut(at, i) != nil {
+		return false
+	}
+	for j, other := range c.senders {
+		// Another member may be let in by its name, which says nothing of its address.
+		if other.somewhere == nil && s.somewhere.OverlapsRange(other.addresses) &&
+			(other.name != "" || decide(at.rules, j).open != yes) {
+			return false
+		}
+	}
+	return true
+}
+
 // Closed is the half of Compare that asks whether what is needed gets through.
 func Closed(needs Needs, policy Policy) verdict.Verdict {
 	return Compare(needs.Tolerate(Anyone()), policy)

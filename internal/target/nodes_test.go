@@ -53,3 +53,15 @@ func TestHalfAComparison(t *testing.T) {
 	targettest.Expect(t, audit.Closed(needs, policy).Findings, "missing master tcp/22 0.0.0.0/0")
 	targettest.Expect(t, audit.Compare(needs.Tolerate(inside), policy).Findings, "missing master tcp/22 0.0.0.0/0")
 }
+
+func TestASenderWithoutAddressesMayBeLetInByTwoRulesTogether(t *testing.T) {
+	needs := audit.FromMatrix(targettest.Matrix("master tcp/22 cluster")).Needs(audit.Host, false)
+	var policy audit.Policy
+	for half, want := range [][]string{{"unknown master tcp/22 cluster"}, nil} {
+		policy.Rules = append(policy.Rules, audit.Rule{
+			Subjects: needs.Subjects, Action: audit.Allow, Traffic: audit.Everything(),
+			From: audit.Peers{Networks: targettest.Networks("0.0.0.0/1 128.0.0.0/1")[half : half+1]},
+		})
+		targettest.Expect(t, audit.Closed(needs, policy).Findings, want...)
+	}
+}
