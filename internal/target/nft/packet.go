@@ -1,0 +1,145 @@
+package nft
+
+import (
+	"net/netip"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// packet is what is fixed about the packets that are judged. All come from another machine to an address of the node,
+// and are not translated.
+type packet struct{ state, flags uint64 }
+
+// bits holds the values of the states and statuses of a connection, and of TCP's flags.
+var bits = map[string]uint64{
+	"invalid": 1, "established": 2, "related": 4, "new": 8, "untracked": 64, "snat": 16, "dnat": 32,
+	"fin": 1, "syn": 2, "rst": 4, "psh": 8, "ack": 16, "urg": 32, "ecn": 64, "cwr": 128,
+}
+
+var (
+	first = packet{bits["new"], bits["syn"]}
+	later = packet{bits["established"], bits["ack"]}
+)
+
+// conntrackPriority is where, in the prerouting hook, a packet gets its state.
+const conntrackPriority = -200
+
+// multicasts is the protocols of a matrix whose packets may go to a group, rather than to the node.
+var multicasts = []matrix.Protocol{matrix.IGMP, matrix.VRRP}
+
+// noNodes is the addresses to which no other machine opens a connection.
+var noNodes = []netip.Prefix{
+	netip.MustParsePrefix("127.0.0.0/8"), netip.MustParsePrefix("::1/128"), netip.MustParsePrefix("255.255.255.255/32"),
+	netip.MustParsePrefix("224.0.0.0/4"), netip.MustParsePrefix("ff00::/8"),
+}
+
+func when(holds bool) []region {
+	if holds {
+		return []region{everything()}
+	}
+	return nil
+}
+
+// unlessMulticast is when, for a test on which packets to the node and packets to a group differ.
+func unlessMulticast(holds bool) []region {
+	return append(within(when(holds), []region{ofProtocols(true, multicasts...)}),
+		ofProtocols(false, multicasts...).doubted("it depends on whether the packets are multicast"))
+}
+
+// followFact decides a test of something that all the judged packets have in common.
+func (w *walk) followFact(t test, selector string) (parts []region, followed bool) {
+	negated, mask := t.op == "!=", ^uint64(0)
+	if operands := t.left.get("&").list; len(operands) == 2 {
+		selector = operands[0].selector()
+		if mask, followed = bitsOf(operands[1]); !followed || selector != "tcp flags" && selector != "ct state" {
+			return nil, false
+		}
+	}
+	switch selector {
+	case "tcp flags":
+		holds, followed := t.onBits(w.packet.flags & mask)
+		return when(holds), followed
+	case "ct state":
+		holds, followed := t.onBits(w.packet.state & mask)
+		if untracked, _ := t.onBits(bits["untracked"] & mask); untracked != holds && w.notrack {
+			return []region{everything().doubted("another rule keeps some packets from being tracked")}, followed
+		}
+		return when(holds), followed && (w.base.Hook == "input" || w.base.Prio > conntrackPriority)
+	case "ct status":
+		return nil, t.op == "in" && len(t.values) == 1 && t.lists("dnat", "snat", "16", "32")
+	case "meta pkttype":
+		holds, toGroup := t.lists("host", "unicast", "0") != negated, t.lists("multicast", "2") != negated
+		if holds == toGroup {
+			return when(holds), true
+		}
+		return unlessMulticast(holds), true
+	case "fib daddr type":
+		return unlessMulticast(t.lists("local", "2") != negated), true
+	case "meta iif", "meta iifname":
+		holds, followed := w.arrivesOn(t)
+		return when(holds != negated), followed
+	case "ip daddr", "ip6 daddr":
+		networks, followed := networksOf(t.values)
+		own := audit.Intersect(w.addresses, carriers(t.left).from)
+		switch {
+		case len(audit.Subtract(networks, noNodes[:3])) == 0:
+			return when(negated), followed
+		case len(audit.Subtract(networks, noNodes)) == 0:
+			return unlessMulticast(negated), followed
+		}
+		return unlessMulticast(!negated), followed && len(own) > 0 && len(audit.Subtract(own, networks)) == 0
+	}
+	return nil, false
+}
+
+func (t test) onBits(have uint64) (holds, followed bool) {
+	for _, v := range t.values {
+		want, followed := bitsOf(v.bare())
+		if !followed {
+			return false, false
+		}
+		holds = holds || t.op == "in" && have&want != 0 || t.op != "in" && have == want
+	}
+	return holds != (t.op == "!="), true
+}
+
+func bitsOf(v value) (all uint64, followed bool) {
+	if v.text != "" {
+		number, err := strconv.ParseUint(v.text, 10, 64)
+		return number | bits[v.text], err == nil || bits[v.text] != 0
+	}
+	parts := slices.Concat(v.list, v.get("|").list)
+	for _, part := range parts {
+		some, followed := bitsOf(part)
+		if !followed {
+			return 0, false
+		}
+		all |= some
+	}
+	return all, len(parts) > 0
+}
+
+// arrivesOn is followed if the test is for loopback alone, or if all of --interface agree.
+func (w *walk) arrivesOn(t test) (holds, followed bool) {
+	var names []string
+	for _, v := range t.values {
+		// Loopback is always the first interface. Others are listed by number only where they are gone.
+		if name := v.bare().text; name != "lo" && name != "1" {
+			names = append(names, name)
+		}
+	}
+	var count int
+	for _, ours := range w.interfaces {
+		if slices.ContainsFunc(names, func(name string) bool {
+			stem, wildcard := strings.CutSuffix(name, "*")
+			return name == ours || wildcard && strings.HasPrefix(ours, stem)
+		}) {
+			count++
+		}
+	}
+	return count > 0, len(names) == 0 || len(w.interfaces) > 0 && (count == 0 || count == len(w.interfaces))
+}

@@ -1,0 +1,58 @@
+package nft_test
+
+import (
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"pgregory.net/rapid"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/nft"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/targettest"
+)
+
+func TestPlansMendTheRealKernelsRules(t *testing.T) {
+	k, c := newKernel(t), caseOf(true, handRows...)
+	for _, change := range changes {
+		if strings.HasPrefix(change.want, "unknown") || strings.Contains(change.old, "established") {
+			continue
+		}
+		rules := strings.Replace(handWritten, change.old, change.new, 1)
+		synced := brief(c.ApplyPlan(t, k.load(rules), target.Sync))
+		NewWithT(t).Expect(synced).NotTo(ContainElement(HavePrefix("missing")), change.new)
+		NewWithT(t).Expect(c.ApplyPlan(t, k.load(rules), target.Reset)).To(BeEmpty(), change.new)
+	}
+}
+
+func TestAResetLeadsToAnyMatrix(t *testing.T) {
+	const rules = "table inet t { chain c { type filter hook input priority 0; policy drop\n" +
+		"ct state established,related accept; tcp dport 9000-9005 accept; }; }\n"
+	k := newKernel(t).load(rules)
+	before := k.Dump()
+	rapid.Check(t, func(t *rapid.T) {
+		c := targettest.Case{Target: nft.Target{}, Cluster: targettest.Clusters().Draw(t, "cluster")}
+		c.Options = only(c.Cluster, "master")
+		var batch string // one run of nft, for speed
+		for _, args := range targettest.Commands(t, c.Plan(t, before, target.Reset)) {
+			batch += strings.Join(args[1:], " ") + "\n"
+		}
+		k.load(rules).must(batch, "-f", "-")
+		targettest.Expect(t, c.Audit(t, k.Dump()).Findings)
+	})
+}
+
+func TestAResetKeepsWhatNoRowSpeaksOf(t *testing.T) {
+	k := newKernel(t).load("table inet t { chain c { type filter hook input priority 0; policy drop; accept; }; }")
+	targettest.Expect(t, caseOf(false, "master tcp/22").ApplyPlan(t, k, target.Reset))
+	NewWithT(t).Expect(k.must("", "-n", "list", "ruleset")).To(And(ContainSubstring(`iif "lo" accept`),
+		ContainSubstring("ct state 0x2,0x4 accept"), ContainSubstring("meta l4proto 58 accept")))
+}
+
+func TestNoPlanNamesAChainThatNftWouldTakeForCommands(t *testing.T) {
+	rules, err := nft.Target{}.Read(targettest.Files(`{"nftables": [{"chain": {"family": "ip", "table": "t",
+		"name": "c; flush ruleset", "hook": "input", "policy": "drop"}}]}`), target.Options{})
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	_, err = rules.(target.Planner).Plan(caseOf(false, "master tcp/22").Cluster, target.Sync)
+	NewWithT(t).Expect(err).To(MatchError(ContainSubstring("no command can safely name")))
+}

@@ -1,0 +1,69 @@
+package nft
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// policy returns a tier for each base chain, since a packet must get through all, and the rule behind each of its own.
+func (n node) policy(chains []*chain, p packet) (policy audit.Policy, origins []*rule) {
+	w := &walk{node: n, packet: p}
+	var tiers [][]outcome
+	for _, w.base = range chains {
+		if w.base.Type == "nat" && p != first {
+			continue
+		}
+		w.outcomes, w.steps = nil, 0
+		w.toEnd(&position{chain: w.base}, []region{ofFamily(w.base.Family).doubted(n.doubtAbout(w.base))})
+		unseen := ofSources(audit.Subtract(matrix.Everywhere(), ofFamily(w.base.Family).from)...)
+		if n.doubtAbout(w.base) != "" {
+			unseen = everything()
+		}
+		tiers = append(tiers, append(w.outcomes, outcome{
+			region: unseen, action: audit.Pass, name: fmt.Sprintf("the way past %s in %s", w.base.ref, n.file),
+		}))
+	}
+	if len(tiers) == 0 {
+		tiers = [][]outcome{{{region: everything(), action: audit.Pass, name: "the lack of chains in " + n.file}}}
+	}
+	// The order changes no verdict, but excess is laid to the last tier, which should be the strictest.
+	slices.SortStableFunc(tiers, func(a, b []outcome) int { return cmp.Compare(strictness(a), strictness(b)) })
+
+	named := slices.Concat(withPorts, []matrix.Protocol{audit.ICMP, audit.ICMPv6, audit.OtherProtocols})
+	for _, need := range n.needs.List {
+		named = append(named, need.Row.Protocol)
+	}
+	for _, o := range slices.Concat(tiers...) {
+		named = append(named, o.protocols...)
+	}
+	slices.Sort(named)
+	named = slices.Compact(named)
+	for tier, outcomes := range tiers {
+		for i, o := range outcomes {
+			if tier == len(tiers)-1 && o.action == audit.Pass {
+				o.action = audit.Allow
+			}
+			policy.Rules, origins = append(policy.Rules, audit.Rule{
+				Name: o.name, Subjects: n.needs.Subjects, Tier: tier, Priority: i, Action: o.action,
+				Traffic: o.traffic(named), From: audit.Peers{Networks: o.from}, Doubt: o.doubt,
+			}), append(origins, o.rule)
+		}
+	}
+	return policy, origins
+}
+
+// strictness is higher for a chain that ends by dropping than for one that drops a little, or nothing.
+func strictness(outcomes []outcome) (rank int) {
+	for _, o := range outcomes {
+		if o.action == audit.Deny && o.doubt == "" {
+			if rank = max(rank, 1); o.except {
+				rank = 2
+			}
+		}
+	}
+	return rank
+}

@@ -1,0 +1,198 @@
+package nft
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+)
+
+// The limits of a walk. Each return is followed to the end, so their number can multiply the work.
+const (
+	maxSteps = 20000
+	maxDepth = 64
+)
+
+// walk turns base chains, with all that they jump to, into lists in which the first match decides.
+type walk struct {
+	node
+	packet packet
+	// notrack is set once a rule may have kept a packet from being tracked.
+	notrack bool
+
+	base     *chain
+	outcomes []outcome
+	steps    int
+}
+
+// outcome is a verdict on a region. Pass is "accept", which leaves the packet to the next base chain.
+type outcome struct {
+	region
+	action audit.Action
+	// rule is nil for a base chain's policy.
+	rule *rule
+	name string
+}
+
+// position is the next rule of a chain, and where a packet goes on when that chain returns.
+type position struct {
+	chain  *chain
+	index  int
+	caller *position
+	depth  int
+}
+
+func (w *walk) nameOf(at position) string {
+	return fmt.Sprintf("handle %d of %s in %s", at.chain.rules[at.index].Handle, at.chain.ref, w.file)
+}
+
+func (w *walk) decide(at position, regions []region, action audit.Action) {
+	for _, r := range regions {
+		w.outcomes = append(w.outcomes, outcome{r, action, at.chain.rules[at.index], w.nameOf(at)})
+	}
+}
+
+// giveUp records that a rule may do anything with some packets.
+func (w *walk) giveUp(at position, regions []region, why string) {
+	regions = within(regions, []region{everything().doubted(why)})
+	w.decide(at, regions, audit.Deny)
+	w.decide(at, regions, audit.Pass)
+}
+
+// toEnd follows packets from a position through every caller, and then the base chain's policy.
+func (w *walk) toEnd(from *position, regions []region) {
+	for ; from != nil; from = from.caller {
+		if w.rest(*from, regions) {
+			return
+		}
+	}
+	action := audit.Pass
+	if w.base.Policy == "drop" {
+		action = audit.Deny
+	}
+	for _, r := range regions {
+		w.outcomes = append(w.outcomes, outcome{r, action, nil, fmt.Sprintf("the policy of %s in %s", w.base.ref, w.file)})
+	}
+}
+
+// rest follows packets to the end of one chain, and reports whether a rule without conditions took them all.
+func (w *walk) rest(at position, regions []region) (taken bool) {
+	for ; at.index < len(at.chain.rules); at.index++ {
+		if w.steps++; w.steps > maxSteps || at.depth > maxDepth {
+			w.giveUp(at, regions, "the rules branch too much")
+			return true
+		}
+		if w.statements(at, at.chain.rules[at.index].Expr, regions) {
+			return true
+		}
+	}
+	return false
+}
+
+// statements follows packets through one rule, and reports whether it has a verdict and no condition.
+func (w *walk) statements(at position, list []value, regions []region) (taken bool) {
+	unconditional := true
+	for _, statement := range list {
+		if len(regions) == 0 {
+			break
+		}
+		switch kind, content := statement.kind(); kind {
+		case "counter", "log":
+			continue
+		case "match":
+			t := test{left: content.get("left"), op: content.get("op").text}
+			t.values, t.why = w.elements(at.chain, content.get("right"))
+			regions = within(regions, w.match(t))
+		case "limit", "quota", "meter", "ct count", "set", "map":
+			regions = within(regions, []region{everything().doubted(fmt.Sprintf("its %q may end the rule early", kind))})
+		case "notrack":
+			w.notrack = true
+		case "mangle":
+			if key, _ := content.get("key").kind(); key == "payload" {
+				w.rewritten(at, regions, "it rewrites the packet")
+			}
+		case "dnat", "redirect", "tproxy":
+			w.rewritten(at, regions, "it sends the packet elsewhere")
+		case "vmap":
+			w.lookUp(at, content, regions)
+		case "accept", "drop", "reject", "return", "goto", "jump":
+			return w.verdict(at, kind, content.get("target").text, regions) && unconditional
+		case "continue":
+			return false
+		default:
+			why := fmt.Sprintf("it has the statement %q", kind)
+			w.giveUp(at, regions, why)
+			regions = within(regions, []region{everything().doubted(why)})
+		}
+		unconditional = false
+	}
+	return false
+}
+
+// rewritten is giveUp for packets that later chains see as other packets, and so may admit whatever they say of these.
+func (w *walk) rewritten(at position, regions []region, why string) {
+	regions = within(regions, []region{everything().doubted(why)})
+	w.decide(at, regions, audit.Deny)
+	w.decide(at, regions, audit.Allow)
+}
+
+func (w *walk) lookUp(at position, vmap value, regions []region) {
+	entries, why := w.elements(at.chain, vmap.get("data"))
+	if why != "" {
+		w.giveUp(at, within(regions, []region{carriers(vmap.get("key"))}), why)
+	}
+	for _, entry := range entries {
+		if len(entry.list) != 2 {
+			w.giveUp(at, regions, "its map has an element without a verdict")
+			continue
+		}
+		key := test{left: vmap.get("key"), op: "==", values: entry.list[:1]}
+		if entry.list[0].bare().is("*") {
+			key.why = "it is for whatever the map's other elements do not match"
+		}
+		w.statements(at, entry.list[1:], within(regions, w.match(key)))
+	}
+}
+
+// verdict reports whether none of the packets goes on to the next rule.
+func (w *walk) verdict(at position, kind, name string, regions []region) (taken bool) {
+	switch to := w.chains[at.chain.sibling(name)]; {
+	case kind == "accept":
+		w.decide(at, regions, audit.Pass)
+	case kind == "drop", kind == "reject":
+		w.decide(at, regions, audit.Deny)
+	case kind == "return":
+		w.toEnd(at.caller, regions)
+	case to == nil:
+		w.giveUp(at, regions, fmt.Sprintf("the chain %s is not in the file", name))
+		if kind == "goto" {
+			w.toEnd(at.caller, regions)
+		}
+		return kind == "goto"
+	case kind == "goto":
+		w.toEnd(&position{to, 0, at.caller, at.depth + 1}, regions)
+	case !w.inert(to, map[*chain]bool{}):
+		at.index++
+		return w.rest(position{to, 0, &at, at.depth + 1}, regions)
+	default:
+		return false
+	}
+	return true
+}
+
+// inert reports whether every packet comes back unchanged from a chain, as from those that only record.
+func (w *walk) inert(c *chain, seen map[*chain]bool) bool {
+	if c == nil || seen[c] {
+		return c != nil
+	}
+	seen[c] = true
+	return !slices.ContainsFunc(c.rules, func(r *rule) bool {
+		return slices.ContainsFunc(r.Expr, func(statement value) bool {
+			kind, content := statement.kind()
+			if kind == "jump" || kind == "goto" {
+				return !w.inert(w.chains[c.sibling(content.get("target").text)], seen)
+			}
+			return !slices.Contains([]string{"match", "counter", "log", "limit", "set", "return"}, kind)
+		})
+	})
+}
