@@ -1,0 +1,147 @@
+// Package firewalld renders and audits the zones of firewalld, which is the firewall of a MicroShift host.
+package firewalld
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// Target is the target "firewalld".
+type Target struct{}
+
+// Name implements target.Target.
+func (Target) Name() string { return "firewalld" }
+
+// files is a user's files.
+type files struct {
+	list []file
+	opts target.Options
+}
+
+// node is the configuration of one group's nodes.
+type node struct {
+	group       string
+	definitions []*definition
+}
+
+func (n *node) find(kind, name string) *definition {
+	for _, d := range n.definitions {
+		if d.kind == kind && (d.name == name || kind == defaultKind) {
+			return d
+		}
+	}
+	return nil
+}
+
+// sorted returns the definitions of a kind by a priority, and then by name.
+func (n *node) sorted(kind, priority string, otherwise int) []*definition {
+	list := slices.DeleteFunc(slices.Clone(n.definitions), func(d *definition) bool { return d.kind != kind })
+	slices.SortFunc(list, func(a, b *definition) int {
+		return cmp.Or(cmp.Compare(a.number(priority, otherwise), b.number(priority, otherwise)), cmp.Compare(a.name, b.name))
+	})
+	return list
+}
+
+// nodes gathers the files by group. A file of services alone that is no group's, such as a stock one, serves all.
+func (all *files) nodes(c audit.Cluster) (nodes []*node, err error) {
+	var stock []*definition
+	for _, f := range all.list {
+		group, err := all.opts.GroupOfFile(c, f.name)
+		if err != nil {
+			if slices.ContainsFunc(f.definitions, func(d *definition) bool { return d.kind != serviceKind }) {
+				return nil, err
+			}
+			stock = append(stock, f.definitions...)
+			continue
+		}
+		i := slices.IndexFunc(nodes, func(n *node) bool { return n.group == group })
+		if i < 0 {
+			i, nodes = len(nodes), append(nodes, &node{group: group})
+		}
+		for _, d := range f.definitions {
+			if old := nodes[i].find(d.kind, d.name); old == nil {
+				nodes[i].definitions = append(nodes[i].definitions, d)
+			} else if d.name != old.name || d.kind != defaultKind && !reflect.DeepEqual(old, d) {
+				return nil, fmt.Errorf("%s: %s has a second %s that differs: give one node's files, and of a stock file "+
+					"and its copy in /etc only the copy", f.name, group, d)
+			}
+		}
+	}
+	for _, n := range nodes {
+		n.definitions = append(n.definitions, stock...)
+	}
+	return nodes, all.opts.CheckGroups(c)
+}
+
+// entrances returns the zones that get the senders whom no zone names: those of --interface, or else of any interface.
+func (n *node) entrances(interfaces []string) (zones []*definition, unseen string) {
+	needsDefault := false
+	all := n.sorted(zoneKind, "", 0)
+	for _, name := range interfaces {
+		needsDefault = needsDefault ||
+			!slices.ContainsFunc(all, func(z *definition) bool { return slices.Contains(z.settings["interfaces"], name) })
+	}
+	zones = slices.DeleteFunc(slices.Clone(all), func(z *definition) bool {
+		return !slices.ContainsFunc(z.settings["interfaces"], func(name string) bool {
+			return slices.Contains(interfaces, name) || len(interfaces) == 0 && name != "lo"
+		})
+	})
+	named := n.find(defaultKind, "")
+	needsDefault = needsDefault || len(zones) == 0
+	if !needsDefault && (named == nil || len(interfaces) > 0) {
+		return zones, ""
+	}
+	all = slices.DeleteFunc(all, func(z *definition) bool {
+		return named != nil && z.name != named.name || named == nil && len(z.settings["sources"]) > 0
+	})
+	switch {
+	case len(all) == 1 && slices.Contains(zones, all[0]):
+		return zones, ""
+	case len(all) == 1:
+		return append(zones, all[0]), ""
+	case named != nil:
+		return nil, "its default zone, " + named.name + ", is not in the files"
+	}
+	return nil, "its default zone is not known: add the output of firewall-cmd --get-default-zone, or firewalld.conf"
+}
+
+// Audit implements target.Rules.
+func (all *files) Audit(c audit.Cluster) (v verdict.Verdict, err error) {
+	nodes, err := all.nodes(c)
+	var judged []string
+	for _, n := range nodes {
+		judged = append(judged, n.group)
+		v.Add(n.audit(c, all.opts))
+	}
+	v.Add(all.opts.Unjudged(c, judged))
+	v.Notef("direct rules, and policies that are not in the files, are not checked")
+	audit.Sort(v.Findings)
+	return v, err
+}
+
+func (n *node) audit(c audit.Cluster, opts target.Options) (v verdict.Verdict) {
+	needs := trustOf(c).add(opts.Needs(c, audit.Host).Of(n.group))
+	zones, unseen := n.entrances(opts.Interfaces)
+	if unseen != "" {
+		return audit.Compare(needs, audit.Policy{Unseen: map[string]string{n.group: unseen}})
+	}
+	for _, zone := range zones {
+		legs := n.legs(zone)
+		legs[len(legs)-1].from = matrix.Everywhere() // the same in effect, and findings need not spell out its holes
+		policy, _ := n.policy(legs...)
+		found := audit.Compare(needs, policy)
+		found.Findings = slices.DeleteFunc(found.Findings, func(f matrix.Finding) bool {
+			return slices.Contains(v.Findings, f)
+		})
+		v.Add(found)
+		v.Notef("%s is judged with an interface in the %s", n.group, zone)
+	}
+	return v
+}

@@ -1,0 +1,147 @@
+package firewalld
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// planner changes a copy of a node as its commands will change the real one.
+type planner struct {
+	*node
+	target.Plan
+}
+
+// Plan implements target.Planner. It changes the permanent configuration, and loads all of it at the end.
+func (all *files) Plan(c audit.Cluster, mode target.Mode) (target.Plan, error) {
+	nodes, err := all.nodes(c)
+	if err != nil {
+		return target.Plan{}, err
+	} else if len(nodes) != 1 {
+		return target.Plan{}, errors.New("a plan is run on one node: give that node's files alone")
+	}
+	p := planner{node: &node{group: nodes[0].group}}
+	for _, d := range nodes[0].definitions {
+		p.definitions = append(p.definitions, &definition{d.kind, d.name, maps.Clone(d.settings), slices.Clone(d.rich)})
+	}
+	zones, unseen := p.entrances(all.opts.Interfaces)
+	if unseen != "" {
+		return target.Plan{}, fmt.Errorf("no plan is safe for %s: %s", p.group, unseen)
+	}
+	trusted := trustOf(c)
+	p.trust(trusted)
+	needs := trusted.add(all.opts.Needs(c, audit.Host).Of(p.group))
+	byZone := map[*definition]leg{}
+	for _, entrance := range zones {
+		for _, l := range p.legs(entrance) {
+			byZone[l.zone] = leg{l.zone, slices.Concat(byZone[l.zone].from, l.from), max(byZone[l.zone].doubt, l.doubt)}
+		}
+	}
+	for _, zone := range p.sorted(zoneKind, "", 0) {
+		if l, reached := byZone[zone]; reached && l.doubt == "" {
+			if err := p.mend(l, needs, mode); err != nil {
+				return target.Plan{}, err
+			}
+		}
+	}
+	reload := target.Command{Why: "load the permanent configuration", Args: []string{"firewall-cmd", "--reload"}}
+	if len(p.Remove) > 0 {
+		p.Remove = append(p.Remove, reload)
+	} else if len(p.Add) > 0 {
+		p.Add = append(p.Add, reload)
+	}
+	p.Left = p.audit(c, all.opts)
+	p.Left.Warnf("the plan's reload drops whatever was set without --permanent")
+	audit.Sort(p.Left.Findings)
+	return p.Plan, nil
+}
+
+// command joins every value to its flag, so that none can pass for a flag itself.
+func command(why string, zone *definition, option, value string) target.Command {
+	return target.Command{
+		Why: why, Args: []string{"firewall-cmd", "--permanent", "--zone=" + zone.name, "--" + option + "=" + value},
+	}
+}
+
+// trust adds to the zone "trusted" the sources that no zone has.
+func (p *planner) trust(t trust) {
+	zone := p.find(zoneKind, "trusted")
+	if len(t.must) == 0 {
+		return
+	} else if zone == nil { // the stock one
+		zone = &definition{kind: zoneKind, name: "trusted", settings: map[string][]string{"target": {"ACCEPT"}}}
+		p.definitions = append(p.definitions, zone)
+	}
+	legs := p.legs(zone)
+	for _, network := range audit.Intersect(t.must, legs[len(legs)-1].from) {
+		zone.settings["sources"] = append(slices.Clone(zone.settings["sources"]), network.String())
+		p.Add = append(p.Add, command("MicroShift requires it", zone, "add-source", network.String()))
+	}
+}
+
+// mend adds rich rules alone. firewalld merges a port into any range that holds it, and would remove the two together.
+func (p *planner) mend(l leg, needs audit.Needs, mode target.Mode) error {
+	policy, origins := p.policy(l)
+	var priority int
+	for i, origin := range origins {
+		policy.Rules[i].Foreign = !removable(origin, l.zone)
+	}
+	for _, r := range l.zone.rich {
+		if r.hasAny("drop", "reject") && r.priority <= 0 {
+			priority = max(min(priority, r.priority-1), math.MinInt16)
+		}
+	}
+	policy.Rules = append(policy.Rules, audit.Rule{ // the senders of other zones lack nothing here
+		Subjects: needs.Subjects, Priority: -1, Action: audit.Allow, Traffic: audit.Everything(), Foreign: true,
+		From: audit.Peers{Networks: audit.Subtract(matrix.Everywhere(), l.from)},
+	})
+	changes := audit.Sync(needs, policy)
+	if mode == target.Reset {
+		changes = audit.Reset(needs, policy)
+	}
+	if err := target.ByAddress(changes.Add); err != nil && len(changes.Remove) > 0 {
+		return fmt.Errorf("a reset would close what is needed: %w", err)
+	}
+	var removed []string
+	for _, index := range changes.Remove {
+		i := origins[index]
+		removed = append(removed, i.value)
+		key := i.option + "s"
+		l.zone.settings[key] = slices.DeleteFunc(slices.Clone(l.zone.settings[key]), func(v string) bool {
+			return v == i.value
+		})
+		p.Remove = append(p.Remove, command("it has excess", l.zone, "remove-"+i.option, i.value))
+	}
+	for _, o := range changes.Add {
+		for _, e := range rulesFor(o.Traffic, o.From.Networks, priority) {
+			r, err := parseRich(e.rich())
+			if err != nil {
+				return err
+			}
+			if !slices.ContainsFunc(l.zone.rich, func(old richRule) bool { return old.text == r.text }) {
+				l.zone.rich = append(l.zone.rich, r)
+				p.Add = append(p.Add, command("allow "+o.String(), l.zone, "add-rich-rule", r.text))
+			}
+		}
+	}
+	l.zone.rich = slices.DeleteFunc(l.zone.rich, func(r richRule) bool { return slices.Contains(removed, r.text) })
+	return nil
+}
+
+// removable reports whether an item is the zone's own, is wholly understood, and takes no other with it.
+func removable(i item, zone *definition) bool {
+	if i.in != zone || i.option == "" || len(i.grants) != 1 {
+		return false
+	}
+	return i.option != "port" || !slices.ContainsFunc(zone.traffic(), func(other item) bool {
+		ours, theirs := i.grants[0].traffic[0], other.grants[0].traffic[0]
+		return other.option == "port" && other.value != i.value && ours.Protocol == theirs.Protocol &&
+			matrix.NewPortSet(ours.Ports).Overlaps(theirs.Ports)
+	})
+}
