@@ -8,9 +8,12 @@ import (
 
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/aws"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/firewalld"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/gcp"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/ibm"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/ingressnodefirewall"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/metalstack"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/nft"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/nmap"
 )
 
@@ -28,6 +31,9 @@ func All() []Entry {
 		{Target: gcp.Target{}, Takes: InfraID | Network | Groups | MachineNetworks | RuleQuota},
 		{Target: ibm.Target{}, Takes: Groups | MachineNetworks | RuleQuota, ToAudit: InfraID | ClusterID | Network},
 		{Target: metalstack.Target{}, Takes: ClusterID | MachineNetworks | RuleQuota | SSHFrom, ToRender: Existing},
+		{Target: firewalld.Target{}, Takes: RestrictSources | Interfaces, ToAudit: Groups},
+		{Target: ingressnodefirewall.Target{}, Takes: Groups | RestrictSources | Interfaces},
+		{Target: nft.Target{}, Takes: RestrictSources, ToAudit: Groups | Interfaces},
 		{Target: nmap.Target{}, Takes: Groups, ToAudit: RestrictSources | ScannedFrom},
 	}
 }

@@ -1,0 +1,108 @@
+// Package ingressnodefirewall renders and audits the objects of OpenShift's Ingress Node Firewall, a stateless filter on
+// a node's interfaces.
+package ingressnodefirewall
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// Target is the target "ingress-node-firewall".
+type Target struct{}
+
+// Name implements target.Target.
+func (Target) Name() string { return "ingress-node-firewall" }
+
+// ephemeral is the ports from which Linux opens connections by default. A stateless filter must let their replies in.
+var ephemeral = matrix.PortRange{Min: 32768, Max: 60999}
+
+// replies needs the ephemeral ports from the cluster, and has them opened to anyone, such as a registry or a resolver.
+func replies(c audit.Cluster, opts target.Options) audit.Needs {
+	sources, _ := matrix.ParseSources(matrix.SourceCluster) // a constant
+	reasons := []matrix.Reason{{Owner: matrix.Owner{Service: "replies to the node's own connections"}, Sources: sources}}
+	c.Standby, c.Matrix = matrix.Matrix{}, matrix.New(
+		matrix.Flow{Direction: matrix.Ingress, Protocol: matrix.TCP, Ports: ephemeral, Reasons: reasons},
+		matrix.Flow{Direction: matrix.Ingress, Protocol: matrix.UDP, Ports: ephemeral, Reasons: reasons})
+	opts.RestrictSources = false
+	return opts.Needs(c, audit.Interface)
+}
+
+func needsWithReplies(c audit.Cluster, opts target.Options) audit.Needs {
+	needs := opts.Needs(c, audit.Interface)
+	needs.List = append(needs.List, replies(c, opts).List...)
+	return needs
+}
+
+// selection is an object that may select a group.
+type selection struct {
+	*object
+	doubt string
+}
+
+func (all *objects) selecting(c audit.Cluster, group derive.Group) (list []selection) {
+	for _, o := range all.firewalls {
+		switch selects := all.selects(o, c, group); {
+		case selects == none:
+		case selects == unsure:
+			list = append(list, selection{o, "it is not known to select all of " + group.Name + ": add the Nodes to the files"})
+		case o.Status.SyncStatus == "Error":
+			list = append(list, selection{o, "the operator failed to load it"})
+		default:
+			list = append(list, selection{o, ""})
+		}
+	}
+	return list
+}
+
+// Audit implements target.Rules. Each interface that an object names, or each of --interface, is judged by itself.
+func (all *objects) Audit(c audit.Cluster) (v verdict.Verdict, err error) {
+	if err := all.opts.CheckGroups(c); err != nil {
+		return v, err
+	}
+	needs, back := all.opts.Needs(c, audit.Interface), replies(c, all.opts)
+	for _, group := range c.Groups {
+		selected, interfaces := all.selecting(c, group), slices.Clone(all.opts.Interfaces)
+		for _, s := range selected {
+			if len(all.opts.Interfaces) == 0 {
+				interfaces = append(interfaces, s.Spec.Interfaces...)
+			}
+		}
+		slices.Sort(interfaces)
+		if interfaces = slices.Compact(interfaces); len(interfaces) == 0 {
+			interfaces = []string{"any interface"}
+		}
+		v.Notef("%s is judged on %s", group.Name, strings.Join(interfaces, ", "))
+		for _, name := range interfaces {
+			t := tableOf(slices.DeleteFunc(slices.Clone(selected), func(s selection) bool {
+				return !slices.Contains(s.Spec.Interfaces, name)
+			}))
+			policy, _ := t.policy([]string{group.Name})
+			found := audit.Compare(needs.Of(group.Name), policy)
+			found.Add(audit.Closed(back.Of(group.Name), policy))
+			if t.familiesDiffer() {
+				found.Warnf("on %s, 0.0.0.0/0 and ::/0 have different rules, and the operator may keep one list for both",
+					group.Name)
+			}
+			addNew(&v, found)
+		}
+	}
+	if c.Nodes == nil && len(c.Groups) > 1 {
+		v.Notef("the nodes of each group are taken to have no role but that one")
+	}
+	audit.Sort(v.Findings)
+	return v, nil
+}
+
+// addNew leaves out what another interface with the same objects has given.
+func addNew(v *verdict.Verdict, found verdict.Verdict) {
+	v.Add(verdict.Verdict{
+		Findings: slices.DeleteFunc(found.Findings, func(f matrix.Finding) bool { return slices.Contains(v.Findings, f) }),
+		Warnings: slices.DeleteFunc(found.Warnings, func(w string) bool { return slices.Contains(v.Warnings, w) }),
+	})
+}

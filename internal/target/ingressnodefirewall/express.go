@@ -1,0 +1,122 @@
+package ingressnodefirewall
+
+import (
+	"net/netip"
+	"reflect"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// The ICMP that a node cannot do without, since a rule takes one type and code: echo, unreachable, too big, time
+// exceeded and neighbour discovery.
+var (
+	neededICMP   = []icmp{{0, 0}, {3, 0}, {3, 1}, {3, 3}, {3, 4}, {8, 0}, {11, 0}}
+	neededICMPv6 = []icmp{{1, 0}, {1, 3}, {1, 4}, {2, 0}, {3, 0}, {128, 0}, {129, 0}, {134, 0}, {135, 0}, {136, 0}}
+)
+
+// allowing returns the rules for some traffic. A range is followed by its last port, which the eBPF program leaves out.
+func allowing(t audit.Traffic) (rules []rule) {
+	if !t.Protocol.HasPorts() {
+		return nil
+	}
+	values := []intstr.IntOrString{intstr.FromString(t.Ports.String()), intstr.FromInt32(int32(t.Ports.Max))}
+	if t.Ports.Min == t.Ports.Max {
+		values = values[1:]
+	}
+	for _, value := range values {
+		m := match{Protocol: string(t.Protocol)}
+		*m.portsOf() = &ports{value}
+		rules = append(rules, rule{Action: allow, Match: m})
+	}
+	return rules
+}
+
+// closing ends a list. Both families get both kinds of ICMP, so that 0.0.0.0/0 and ::/0 can share their rules. The Deny
+// names no protocol, since the operator's webhook refuses one that names a port of the control plane.
+func closing() (rules []rule) {
+	for _, message := range neededICMP {
+		rules = append(rules, rule{Action: allow, Match: match{Protocol: "ICMP", ICMP: &message}})
+	}
+	for _, message := range neededICMPv6 {
+		rules = append(rules, rule{Action: allow, Match: match{Protocol: "ICMPv6", ICMPv6: &message}})
+	}
+	return append(rules, rule{Action: deny})
+}
+
+// express returns entries that allow the openings, and then do what the table does, less some of its rules. The rules of
+// a shorter prefix are repeated under each longer one, since nothing falls through.
+func express(openings []audit.Opening, old table, removed []origin) (entries []entry) {
+	all := table{}
+	for prefix := range old {
+		all[prefix] = nil
+	}
+	for _, o := range openings {
+		for _, prefix := range o.From.Networks {
+			if o.Protocol.HasPorts() {
+				all[prefix] = nil
+			}
+		}
+	}
+	before := old.prefixes()
+	for _, prefix := range all.prefixes() {
+		holds := func(wider netip.Prefix) bool { return wider.Bits() <= prefix.Bits() && wider.Overlaps(prefix) }
+		var rules []rule
+		for _, protocol := range withPorts {
+			var ranges []matrix.PortRange
+			for _, o := range openings {
+				if o.Protocol == protocol && slices.ContainsFunc(o.From.Networks, holds) {
+					ranges = append(ranges, o.Ports)
+				}
+			}
+			for _, r := range matrix.NewPortSet(ranges...).Ranges() {
+				rules = append(rules, allowing(audit.Traffic{Protocol: protocol, Ports: r})...)
+			}
+		}
+		rules = append(rules, old.kept(before[slices.IndexFunc(before, holds)], removed)...)
+		for i := range rules {
+			rules[i].Order = i + 1
+		}
+		i := slices.IndexFunc(entries, func(e entry) bool { return reflect.DeepEqual(e.Rules, rules) })
+		if i < 0 {
+			i, entries = len(entries), append(entries, entry{Rules: rules})
+		}
+		entries[i].SourceCIDRs = append(entries[i].SourceCIDRs, prefix.String())
+	}
+	return entries
+}
+
+// kept returns a prefix's rules, less those that are removed. It ends the list where it used to allow all the rest.
+func (t table) kept(prefix netip.Prefix, removed []origin) (rules []rule) {
+	for i, r := range append(t[prefix].bare(), rule{Action: allow}) {
+		switch gone := slices.Contains(removed, origin{prefix, i}); {
+		case gone && r.Match.Protocol == "":
+			return append(rules, closing()...)
+		case !gone && i < len(t[prefix].rules):
+			rules = append(rules, r)
+		}
+	}
+	return rules
+}
+
+// checkQuota reports whether the operator has room for an object.
+func checkQuota(v *verdict.Verdict, o *object, group string) bool {
+	var longest, targets int
+	for _, e := range o.Spec.Ingress {
+		longest, targets = max(longest, len(e.Rules)), targets+len(e.SourceCIDRs)*len(o.Spec.Interfaces)
+	}
+	over := func(what string, have, limit int) bool {
+		if have > limit {
+			v.Failf(target.Quota, matrix.Flow{Group: group}, "%s needs %d %s, and the operator takes %d",
+				o.Metadata.Name, have, what, limit)
+		}
+		return have > limit
+	}
+	tooLong := over("rules for one source", longest, maxOrder)
+	return !over("pairs of an interface and a source", targets, maxTargets) && !tooLong
+}

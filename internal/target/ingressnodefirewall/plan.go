@@ -1,0 +1,100 @@
+package ingressnodefirewall
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+)
+
+// Plan implements target.Planner. It patches each object once, so that no node is ever between two sets of rules.
+func (all *objects) Plan(c audit.Cluster, mode target.Mode) (plan target.Plan, err error) {
+	needs, after := needsWithReplies(c, all.opts), *all
+	after.firewalls = slices.Clone(all.firewalls)
+	for i, o := range all.firewalls {
+		groups, alone := all.groupsOf(o, c)
+		if !alone {
+			plan.Left.Warnf("%s is left as it is, since it shares its nodes with another object, or is in doubt",
+				o.Metadata.Name)
+		}
+		if !alone || len(groups) == 0 {
+			continue
+		}
+		t := tableOf([]selection{{object: o}})
+		policy, origins := t.policy(groups)
+		changes := audit.Sync(needs.Of(groups...), policy)
+		if mode == target.Reset {
+			changes = audit.Reset(needs.Of(groups...), policy)
+		}
+		if len(changes.Add)+len(changes.Remove) == 0 {
+			continue
+		}
+		if err := target.ByAddress(slices.DeleteFunc(slices.Clone(changes.Add), func(o audit.Opening) bool {
+			return !o.Protocol.HasPorts() || len(changes.Remove) == 0
+		})); err != nil {
+			return plan, fmt.Errorf("a reset would close what is needed: %w", err)
+		}
+		var removed []origin
+		for _, index := range changes.Remove {
+			removed = append(removed, origins[index])
+		}
+		changed := *o
+		changed.Spec.Ingress = express(changes.Add, t, removed)
+		if !checkQuota(&plan.Left, &changed, groups[0]) {
+			continue
+		}
+		command, err := patch(&changed, groups)
+		if err != nil {
+			return plan, err
+		}
+		if after.firewalls[i] = &changed; len(removed) == 0 {
+			plan.Add = append(plan.Add, command)
+		} else {
+			plan.Remove = append(plan.Remove, command)
+		}
+	}
+	left, err := after.Audit(c)
+	plan.Left.Add(left)
+	audit.Sort(plan.Left.Findings)
+	return plan, err
+}
+
+// groupsOf returns the groups that an object selects, and whether it is sure to be their only one.
+func (all *objects) groupsOf(o *object, c audit.Cluster) (groups []string, alone bool) {
+	for _, group := range c.Groups {
+		selected := all.selecting(c, group)
+		if slices.ContainsFunc(selected, func(s selection) bool { return s.object == o }) {
+			if len(selected) > 1 || selected[0].doubt != "" {
+				return nil, false
+			}
+			groups = append(groups, group.Name)
+		}
+	}
+	return groups, true
+}
+
+// patch replaces an object's rules, unless somebody has changed it since it was fetched.
+func patch(o *object, groups []string) (target.Command, error) {
+	if problems := validation.IsDNS1123Subdomain(o.Metadata.Name); len(problems) > 0 {
+		return target.Command{}, fmt.Errorf("%q is not the name of an object: %s", o.Metadata.Name, problems[0])
+	}
+	var body struct {
+		Metadata struct {
+			ResourceVersion string `json:"resourceVersion"`
+		} `json:"metadata,omitzero"`
+		Spec struct {
+			Ingress []entry `json:"ingress"`
+		} `json:"spec"`
+	}
+	body.Metadata.ResourceVersion, body.Spec.Ingress = o.Metadata.ResourceVersion, o.Spec.Ingress
+	text, err := json.Marshal(body)
+	return target.Command{
+		Why:  fmt.Sprintf("mend %s, which selects %s", o.Metadata.Name, strings.Join(groups, ", ")),
+		Args: []string{"oc", "patch", "ingressnodefirewall", o.Metadata.Name, "--type=merge", "--patch", string(text)},
+	}, err
+}

@@ -1,0 +1,66 @@
+package ingressnodefirewall
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"sigs.k8s.io/yaml"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/output"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// interfaceName is what both Linux and the operator's webhook take.
+var interfaceName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]{0,14}$`)
+
+// Render implements target.Target. It writes an object for each group.
+func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, err error) {
+	if len(opts.Interfaces) == 0 {
+		return r, errors.New("an IngressNodeFirewall must name the nodes' interfaces: give --interface")
+	}
+	for _, name := range opts.Interfaces {
+		if !interfaceName.MatchString(name) {
+			return r, fmt.Errorf("--interface %q is not a name that the operator takes, such as eth0", name)
+		}
+	}
+	needs := needsWithReplies(c, opts)
+	rendered := &objects{opts: opts}
+	for _, group := range c.Groups {
+		o := &object{APIVersion: apiVersion, Kind: kind}
+		o.Metadata.Name, o.Spec.Interfaces = "commatrix-"+strings.ReplaceAll(group.Name, "_", "-"), opts.Interfaces
+		if problems := validation.IsDNS1123Subdomain(o.Metadata.Name); len(problems) > 0 {
+			return r, fmt.Errorf("the group %q cannot name an object: %s", group.Name, problems[0])
+		}
+		if o.Spec.NodeSelector, err = selectorOf(c, group, opts); err != nil {
+			return r, err
+		}
+		openings := slices.DeleteFunc(needs.Of(group.Name).Openings(), func(o audit.Opening) bool {
+			return !o.Protocol.HasPorts()
+		})
+		if err := target.ByAddress(openings); err != nil {
+			return r, err
+		}
+		o.Spec.Ingress = express(openings, tableOf(nil), []origin{{matrix.Everywhere()[0], 0}, {matrix.Everywhere()[1], 0}})
+		checkQuota(&r.Verdict, o, group.Name)
+		if err := rendered.add(o); err != nil {
+			return r, err
+		}
+		text, err := yaml.Marshal(o)
+		if err != nil {
+			return r, err
+		}
+		r.Files = append(r.Files, output.File{Name: "ingress-node-firewall-" + group.Name + ".yaml", Content: text})
+	}
+	found, err := rendered.Audit(c)
+	r.Add(found)
+	r.Warnf("the filter is stateless, so tcp and udp %s are open to anyone for replies; replies to other ports and "+
+		"over SCTP are dropped, and so is ICMP but for echo, the common errors and neighbour discovery", ephemeral)
+	audit.Sort(r.Findings)
+	return r, err
+}

@@ -1,0 +1,125 @@
+package ingressnodefirewall_test
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"pgregory.net/rapid"
+	"sigs.k8s.io/yaml"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/ingressnodefirewall"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/targettest"
+	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
+)
+
+func anyCase(t *rapid.T) targettest.Case {
+	c := targettest.Case{Target: ingressnodefirewall.Target{}, Cluster: targettest.Clusters().Draw(t, "cluster")}
+	c.Options.RestrictSources = c.Cluster.Nodes != nil && rapid.Bool().Draw(t, "restrict")
+	return c
+}
+
+func TestAnAuditOfWhatWasRenderedFindsOnlyWhatCannotBeExpressed(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		c := anyCase(t)
+		c.Options.Interfaces = []string{"eth0"}
+		found := c.RoundTrip(t, nil).Findings
+		targettest.Expect(t, avoidable(found))
+		NewWithT(t).Expect(targettest.Summary(found)).
+			To(ContainElements(HavePrefix("world master other"), HavePrefix("world master udp/32768-")))
+	})
+}
+
+func TestLimitsAndOptions(t *testing.T) {
+	g := NewWithT(t)
+	render := func(c targettest.Case, interfaces ...string) (target.Rendering, error) {
+		c.Options.Interfaces = interfaces
+		return c.Target.Render(c.Cluster, c.Options)
+	}
+	var rows, interfaces []string
+	for i := range 78 {
+		rows = append(rows, fmt.Sprintf("master tcp/%d any", 2*i+1))
+	}
+	for i := range 513 {
+		interfaces = append(interfaces, fmt.Sprint("eth", i))
+	}
+	quota := func(text string) OmegaMatcher {
+		return ContainElement(And(HaveField("Kind", target.Quota), HaveField("Message", ContainSubstring(text))))
+	}
+	g.Expect(render(caseOf(rows[1:]...), "eth0")).NotTo(HaveField("Findings", quota("")))
+	g.Expect(render(caseOf(rows...), "eth0")).To(HaveField("Findings", quota("100 rules for one source")))
+	g.Expect(render(caseOf(rows[0]), interfaces...)).To(HaveField("Findings", quota("1026 pairs")))
+
+	c := caseOf("worker tcp/22", "gpu tcp/23")
+	g.Expect(render(c)).Error().To(MatchError(ContainSubstring("give --interface")))
+	g.Expect(render(c, "0eth")).Error().To(MatchError(ContainSubstring("not a name")))
+	c.Cluster.Groups[0] = derive.Group{Name: "gpu", Nodes: []string{"n"}, Roles: []string{"worker"}, Pools: []string{"worker"}}
+	g.Expect(render(c, "eth0")).Error().To(MatchError(ContainSubstring("--target-group gpu=KEY:VALUE")))
+	c.Options.Groups, c.Options.Interfaces = map[string][]string{"gpu": {"example.com/gpu:yes"}}, []string{"eth0"}
+	r := c.RoundTrip(t, nil)
+	targettest.Expect(t, avoidable(r.Findings))
+	g.Expect(string(r.Files[1].Content)).To(MatchRegexp(`key: example.com/gpu\s+operator: NotIn`))
+
+	c = caseOf("master tcp/22 master")
+	c.Cluster.Networks.Groups = nil
+	g.Expect(render(c, "eth0")).Error().To(MatchError(ContainSubstring("addresses are not known")))
+}
+
+// server is a stand-in for an API server with one object. A real one gets a plan in test/integration.
+type server struct{ unstructured.Unstructured }
+
+func serving(text string) *server {
+	s := &server{}
+	if err := yaml.Unmarshal([]byte(text), &s.Object); err != nil {
+		panic(err)
+	}
+	return s
+}
+
+func (s *server) Run(args []string) error {
+	var patch unstructured.Unstructured
+	if err := json.Unmarshal([]byte(args[len(args)-1]), &patch.Object); err != nil {
+		return err
+	}
+	if args[3] != s.GetName() || patch.GetResourceVersion() != s.GetResourceVersion() {
+		return errors.New("no such object, or a conflict")
+	}
+	s.SetResourceVersion(s.GetResourceVersion() + "0")
+	ingress, _, _ := unstructured.NestedSlice(patch.Object, "spec", "ingress")
+	return unstructured.SetNestedSlice(s.Object, ingress, "spec", "ingress")
+}
+
+func (s *server) Dump() []target.Input {
+	text, _ := json.Marshal(s.Object)
+	return targettest.Files(string(text))
+}
+
+func TestPlansMendHandMadeRules(t *testing.T) {
+	c := caseOf(handRows...)
+	for _, change := range changes[:len(changes)-1] {
+		text := strings.Replace(handMade, change.old, change.new, 1)
+		NewWithT(t).Expect(brief(c.ApplyPlan(t, serving(text), target.Sync))).NotTo(ContainSubstring("missing"), change.name)
+		NewWithT(t).Expect(brief(c.ApplyPlan(t, serving(text), target.Reset))).To(BeEmpty(), change.name)
+	}
+	two := targettest.Files(strings.Replace(handMade, "6443}", "6444}", 1), strings.Replace(handMade, "site", "more", 1))
+	NewWithT(t).Expect(c.Plan(t, two, target.Reset)).To(And(HaveField("Add", BeEmpty()), HaveField("Remove", BeEmpty())))
+}
+
+func TestAResetLeadsToAnyMatrix(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		c := anyCase(t)
+		text := rapid.SampledFrom([]string{handMade, strings.ReplaceAll(handMade, "Deny", "Allow")}).Draw(t, "rules")
+		var left []string
+		for _, line := range targettest.Summary(avoidable(c.ApplyPlan(t, serving(text), target.Reset))) {
+			if strings.Contains(line, " master ") { // no object selects the others
+				left = append(left, line)
+			}
+		}
+		NewWithT(t).Expect(left).To(BeEmpty())
+	})
+}
