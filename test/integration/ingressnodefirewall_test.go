@@ -29,7 +29,7 @@ func TestAnAPIServerAcceptsIngressNodeFirewallsAndTheirPlans(t *testing.T) {
 
 	dir := t.TempDir()
 	plugin("generate", "--format", "ingress-node-firewall", "--interface", "ens4", "--destDir", dir).
-		Expect(t, 1, "tcp/32768-60999 on master is open for nothing, to the world")
+		Expect(t, 1, "tcp/32768-60999 on master is open to 0.0.0.0/0,::/0")
 	for _, group := range []string{"master", "worker"} {
 		c.kubectl(t, "create", "--validate=strict", "--filename", filepath.Join(dir, "ingress-node-firewall-"+group+".yaml"))
 	}

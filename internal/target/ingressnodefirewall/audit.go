@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/audit"
-	"github.com/commatrix-tests/commatrix-tests/internal/target"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
@@ -18,26 +17,6 @@ type Target struct{}
 
 // Name implements target.Target.
 func (Target) Name() string { return "ingress-node-firewall" }
-
-// ephemeral is the ports from which Linux opens connections by default. A stateless filter must let their replies in.
-var ephemeral = matrix.PortRange{Min: 32768, Max: 60999}
-
-// replies needs the ephemeral ports from the cluster, and has them opened to anyone, such as a registry or a resolver.
-func replies(c audit.Cluster, opts target.Options) audit.Needs {
-	sources, _ := matrix.ParseSources(matrix.SourceCluster) // a constant
-	reasons := []matrix.Reason{{Owner: matrix.Owner{Service: "replies to the node's own connections"}, Sources: sources}}
-	c.Standby, c.Matrix = matrix.Matrix{}, matrix.New(
-		matrix.Flow{Direction: matrix.Ingress, Protocol: matrix.TCP, Ports: ephemeral, Reasons: reasons},
-		matrix.Flow{Direction: matrix.Ingress, Protocol: matrix.UDP, Ports: ephemeral, Reasons: reasons})
-	opts.RestrictSources = false
-	return opts.Needs(c, audit.Interface)
-}
-
-func needsWithReplies(c audit.Cluster, opts target.Options) audit.Needs {
-	needs := opts.Needs(c, audit.Interface)
-	needs.List = append(needs.List, replies(c, opts).List...)
-	return needs
-}
 
 // selection is an object that may select a group.
 type selection struct {
@@ -95,6 +74,8 @@ func (all *objects) Audit(c audit.Cluster) (v verdict.Verdict, err error) {
 	if c.Nodes == nil && len(c.Groups) > 1 {
 		v.Notef("the nodes of each group are taken to have no role but that one")
 	}
+	audit.Sort(v.Findings)
+	v.Findings = joinReplies(v.Findings)
 	audit.Sort(v.Findings)
 	return v, nil
 }

@@ -31,7 +31,7 @@ func TestAnAuditOfWhatWasRenderedFindsOnlyWhatCannotBeExpressed(t *testing.T) {
 		found := c.RoundTrip(t, nil).Findings
 		targettest.Expect(t, avoidable(found))
 		NewWithT(t).Expect(targettest.Summary(found)).
-			To(ContainElements(HavePrefix("world master other"), HavePrefix("world master udp/32768-")))
+			To(ContainElements(HavePrefix("world master other"), Equal("world master udp/32768-60999 0.0.0.0/0,::/0")))
 	})
 }
 
