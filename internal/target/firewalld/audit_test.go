@@ -58,16 +58,19 @@ func TestMicroShiftsOwnMatrixGetsItsTrustedSources(t *testing.T) {
 	NewWithT(t).Expect(string(r.Files[2].Content)).To(MatchRegexp(`(?s)ACCEPT.*10.42.0.0/16.*fd01::/48.*169.254.169.1/32`))
 }
 
-var handRows = []string{"master tcp/22 any", "master tcp/6443 any", "master tcp/2379-2380 10.0.0.0/24", "master esp any"}
+var handRows = []string{
+	"master tcp/22 any", "master tcp/6443 any", "master tcp/2379-2380 10.0.0.0/24", "master esp any",
+}
 
 // handMade returns a synthetic configuration, with one change to its default zone.
-func handMade(old, new string) map[string]string {
+func handMade(old, changed string) map[string]string {
 	return map[string]string{
-		"services/api.xml":  `<service><include service="kube-apiserver"/><protocol value="esp"/></service>`,
-		"zones/trusted.xml": `<zone target="ACCEPT"><source address="10.128.0.0/14"/><source address="169.254.169.1"/></zone>`,
+		"services/api.xml": `<service><include service="kube-apiserver"/><protocol value="esp"/></service>`,
+		"zones/trusted.xml": `<zone target="ACCEPT"><source address="10.128.0.0/14"/>
+			<source address="169.254.169.1"/></zone>`,
 		"zones/site.xml": strings.Replace(`<zone target="DROP"><service name="ssh"/><service name="api"/>
 			<rule family="ipv4"><source address="10.0.0.0/24"/><port port="2379-2380" protocol="tcp"/><accept/></rule>
-			</zone>`, old, new, 1),
+			</zone>`, old, changed, 1),
 	}
 }
 
@@ -104,6 +107,7 @@ func TestHandMadeRulesWithOneChange(t *testing.T) {
 		{"", "", policy("", "ANY", "<rule>"+ssh+"<drop/></rule>"), "missing tcp/22", "policy more"},
 		{"", "", policy(`priority="5"`, "site", "<rule>"+ssh+"<drop/></rule>"+telnet), "world tcp/23", "policy more"},
 		{"", "", policy(`target="DROP"`, "dmz", ""), "", ""},
+		{"", "", policy(`target="DROP"`, "ANY", "<disable/>"), "", ""},
 	} {
 		files := handMade(change.old, change.new)
 		if change.file != "" {
@@ -150,4 +154,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 		_, err := firewalld.Target{}.Read(targettest.Files(text), target.Options{})
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(want)))
 	}
+	piped, _ := target.Load([]string{"-"}, strings.NewReader("<zone/>"))
+	NewWithT(t).Expect(firewalld.Target{}.Read(piped, target.Options{})).Error().
+		To(MatchError(ContainSubstring("goes by its file's name")))
 }

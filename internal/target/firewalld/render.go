@@ -109,6 +109,7 @@ func rulesFor(t audit.Traffic, from []netip.Prefix, priority int) (rules []eleme
 func fileOf(group, folder, name string, root element) output.File {
 	text, _ := xml.MarshalIndent(root, "", "  ") // elements and strings alone
 	return output.File{
-		Name: fmt.Sprintf("firewalld-%s/%s/%s.xml", group, folder, name), Content: fmt.Appendf(nil, "%s%s\n", xml.Header, text),
+		Name:    fmt.Sprintf("firewalld-%s/%s/%s.xml", group, folder, name),
+		Content: fmt.Appendf(nil, "%s%s\n", xml.Header, text),
 	}
 }

@@ -118,9 +118,10 @@ func TestTheStockConfiguration(t *testing.T) {
 
 func TestListingsAndFilesOfHandMadeRulesAgree(t *testing.T) {
 	t.Parallel()
-	files, c := handMade("</zone>", `<rule family="ipv4" priority="-2"><source address="10.0.0.0/8" invert="True"/>
+	c := caseOf(handRows...)
+	files := handMade("</zone>", `<rule family="ipv4" priority="-2"><source address="10.0.0.0/8" invert="True"/>
 		<service name="ssh"/><log prefix="a drop"><limit value="1/m"/></log><reject/></rule>
-		<forward-port port="81" protocol="tcp" to-port="22"/><source-port port="53" protocol="sctp"/></zone>`), caseOf(handRows...)
+		<forward-port port="81" protocol="tcp" to-port="22"/><source-port port="53" protocol="sctp"/></zone>`)
 	f := newTool(t, "site", files)
 	const want = "missing tcp/22,unknown sctp/1-65535,unknown tcp/81"
 	NewWithT(t).Expect(brief(c.Audit(t, f.list("ssh", "api", "kube-apiserver")).Findings)).To(Equal(want))

@@ -55,6 +55,9 @@ func readXML(input target.Input) ([]*definition, error) {
 	if !slices.Contains([]string{zoneKind, policyKind, serviceKind}, d.kind) {
 		return nil, fmt.Errorf("<%s> is not a zone, a policy or a service of firewalld", d.kind)
 	}
+	if !heading.MatchString(d.name) {
+		return nil, fmt.Errorf("a %s in XML goes by its file's name, and %q cannot be one", d.kind, d.name)
+	}
 	for _, a := range root.Attributes {
 		d.settings[a.Name.Local] = []string{a.Value}
 	}
@@ -72,6 +75,8 @@ func (d *definition) addElement(e element) error {
 	case "short", "description", "forward", "masquerade", "icmp-block", "icmp-block-inversion", "helper", "module":
 	case "interface", "service", "ingress-zone", "egress-zone":
 		add(name+"s", e.get("name"))
+	case "disable":
+		add(name, "yes")
 	case "include":
 		add("includes", e.get("service"))
 	case "protocol":

@@ -86,8 +86,8 @@ func forwarded(d *definition, option, value string, grants []grant) []item {
 	return []item{{d, option, value, audit.Deny, grants}, {d, option, value, audit.Allow, grants}}
 }
 
-// items returns all but the target, in firewalld's order: rich rules of negative priority, what denies, what allows, and
-// rich rules of positive priority.
+// items returns all but the target, in firewalld's order: rich rules of negative priority, what denies, what allows,
+// and rich rules of positive priority.
 func (n *node) items(d *definition) []item {
 	var forwards, before, after []item
 	for _, text := range d.settings["forward-ports"] {
@@ -143,7 +143,7 @@ func (n *node) path(zone *definition) []item {
 	var before, after []item
 	for _, p := range n.sorted(policyKind, "priority", -1) {
 		from := p.settings["ingress-zones"]
-		if !slices.Contains(p.settings["egress-zones"], "HOST") ||
+		if p.setting("disable") == "yes" || !slices.Contains(p.settings["egress-zones"], "HOST") ||
 			!slices.Contains(from, "ANY") && !slices.Contains(from, zone.name) {
 			continue
 		}

@@ -1,5 +1,5 @@
-// Package ingressnodefirewall renders and audits the objects of OpenShift's Ingress Node Firewall, a stateless filter on
-// a node's interfaces.
+// Package ingressnodefirewall renders and audits the objects of OpenShift's Ingress Node Firewall, a stateless filter
+// on a node's interfaces.
 package ingressnodefirewall
 
 import (

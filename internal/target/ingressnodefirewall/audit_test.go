@@ -33,7 +33,7 @@ func avoidable(findings []matrix.Finding) []matrix.Finding {
 	})
 }
 
-// handMade is synthetic. Unlike the renderer's, it repeats no rule under the longer prefix, and uses ranges as they act.
+// handMade is synthetic. Unlike the renderer's, its ranges end one port late, and its orders have gaps.
 const handMade = `apiVersion: ingressnodefirewall.openshift.io/v1alpha1
 kind: IngressNodeFirewall
 metadata: {name: site, resourceVersion: "7"}
@@ -142,7 +142,7 @@ func TestBadFilesAreRefused(t *testing.T) {
 		`spec.ingress[0]: "10.0.1.10" is not a network`:    strings.Replace(handMade, "/31", "", 1),
 		`order 9: the action "Drop"`:                       strings.Replace(handMade, "Deny", "Drop", 1),
 		`the kind "Pod"`:                                   "kind: Pod",
-		"is the file cut off":                              handMade[:strings.Index(handMade, "  ingress:")],
+		"is the file cut off":                              strings.Split(handMade, "  ingress:")[0],
 		`"site" is in the files twice`:                     handMade + "---\n" + handMade,
 		"one page of a longer list":                        `{"items": [], "metadata": {"continue": "x"}}`,
 	} {

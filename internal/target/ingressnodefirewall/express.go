@@ -49,8 +49,8 @@ func closing() (rules []rule) {
 	return append(rules, rule{Action: deny})
 }
 
-// express returns entries that allow the openings, and then do what the table does, less some of its rules. The rules of
-// a shorter prefix are repeated under each longer one, since nothing falls through.
+// express returns entries that allow the openings, and then do what the table does, less some of its rules. The rules
+// of a shorter prefix are repeated under each longer one, since nothing falls through.
 func express(openings []audit.Opening, old table, removed []origin) (entries []entry) {
 	all := table{}
 	for prefix := range old {

@@ -15,7 +15,6 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/ingressnodefirewall"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/targettest"
-	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 )
 
 func anyCase(t *rapid.T) targettest.Case {
@@ -58,7 +57,7 @@ func TestLimitsAndOptions(t *testing.T) {
 	c := caseOf("worker tcp/22", "gpu tcp/23")
 	g.Expect(render(c)).Error().To(MatchError(ContainSubstring("give --interface")))
 	g.Expect(render(c, "0eth")).Error().To(MatchError(ContainSubstring("not a name")))
-	c.Cluster.Groups[0] = derive.Group{Name: "gpu", Nodes: []string{"n"}, Roles: []string{"worker"}, Pools: []string{"worker"}}
+	c.Cluster.Groups[0].Roles, c.Cluster.Groups[0].Pools = []string{"worker"}, []string{"worker"}
 	g.Expect(render(c, "eth0")).Error().To(MatchError(ContainSubstring("--target-group gpu=KEY:VALUE")))
 	c.Options.Groups, c.Options.Interfaces = map[string][]string{"gpu": {"example.com/gpu:yes"}}, []string{"eth0"}
 	r := c.RoundTrip(t, nil)

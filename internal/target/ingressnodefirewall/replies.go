@@ -30,8 +30,8 @@ func needsWithReplies(c audit.Cluster, opts target.Options) audit.Needs {
 	return needs
 }
 
-// joinReplies makes one finding of the excess on the ephemeral ports, which takes two rules under every prefix. It cites
-// the rule of the first.
+// joinReplies makes one finding of the excess on the ephemeral ports, which takes two rules under every prefix. It
+// cites the rule of the first.
 func joinReplies(findings []matrix.Finding) (others []matrix.Finding) {
 	type opened struct {
 		matrix.Finding
