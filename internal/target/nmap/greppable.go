@@ -23,7 +23,7 @@ var (
 func (s *scans) readGreppable(text string) error {
 	var by *run
 	for i, line := range strings.Split(text, "\n") {
-		line = strings.TrimSpace(line)
+		line = strings.Join(strings.Fields(line), " ") // a pasted copy may have other spaces
 		header := started.FindStringSubmatch(line)
 		var err error
 		switch {

@@ -89,6 +89,7 @@ func TestOneChangeToAScan(t *testing.T) {
 		targettest.Mutation{Name: "shut", Old: "22/open", New: "22/filtered", Blames: "(filtered)",
 			Want: []string{"missing master tcp/22 0.0.0.0/0"}},
 		targettest.Mutation{Name: "nothing listens", Old: "22/open", New: "22/closed"},
+		targettest.Mutation{Name: "pasted", Old: "Nmap done", New: "Nmap\u00a0done"},
 		targettest.Mutation{Name: "widened", Old: "	Ignored State: filtered (65532)", Blames: "closed",
 			New: ", 9000/closed/tcp/////	Ignored State: filtered (65531)", Want: []string{"world master tcp/9000 0.0.0.0/0"}},
 		targettest.Mutation{Name: "shut to who knows whom", Old: "2379/open", New: "2379/filtered",
