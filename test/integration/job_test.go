@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"bytes"
 	"encoding/json"
 	"os"
 	"path/filepath"
@@ -60,7 +61,9 @@ func (c *cluster) runInCluster(t *testing.T, job batchv1.Job) program.Result {
 	g := NewWithT(t)
 	text, err := json.Marshal(job)
 	g.Expect(err).NotTo(HaveOccurred())
-	c.kubectl(t, "create", "--filename", file(t, "job.json", string(text)))
+	create := program.Command(c.env, c.kubectlPath, "create", "--filename=-")
+	create.Stdin = bytes.NewReader(text)
+	program.Run(t, create).Must(t)
 	var end *corev1.ContainerStateTerminated
 	container := job.Spec.Template.Spec.Containers[0].Name
 	g.Eventually(func() string {

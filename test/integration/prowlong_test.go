@@ -39,7 +39,7 @@ func jobOnOpenShift(t *testing.T, c *cluster) {
 // prowUpgrade runs both steps of an upgrade job, with the lab's releases in place of the job's.
 func prowUpgrade(t *testing.T, c *cluster) {
 	g := NewWithT(t)
-	document, err := filepath.Abs("testdata/openshift-flavour.csv")
+	document, err := filepath.Abs(flavourDocument)
 	g.Expect(err).NotTo(HaveOccurred())
 	p := c.prowPod(t, "e2e-aws-ovn-single-node-network-flow-matrix-upgrade",
 		passingTests+`"$OC" get clusterversion/version --output='jsonpath=tested {.status.history[0].version}'`,
