@@ -55,7 +55,7 @@ openshift: ## Run the conformance suite, upgrade included, and break rollouts on
 	$(call long-test,TestOpenShiftAtLength)
 
 prow: ## Run the Prow steps, the e2e presets and the Job on labs; needs root
-	$(call long-test,(TestProwAndJobOnOpenShift|TestE2EPresets))
+	$(call long-test,(TestInsideTheCluster|TestProwAndJobOnOpenShift|TestE2EPresets))
 
 upstream-e2e: build ## Run Kubernetes' own e2e tests on a new lab, under the suite's firewall; needs root
 	test/upstream-e2e.sh

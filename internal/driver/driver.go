@@ -19,8 +19,8 @@ import (
 // How long an interrupted command gets to clean up. The rules are removed only after it has ended.
 const (
 	Grace = 20 * time.Second
-	// E2EGrace lets openshift-tests end its tests and monitors and write its JUnit. Of a Prow step's grace period
-	// of 15 minutes, it leaves 10 for the teardown.
+	// E2EGrace lets openshift-tests end its tests and monitors and write its JUnit. The rest of a Prow step's grace
+	// period is for the teardown.
 	E2EGrace = 5 * time.Minute
 )
 

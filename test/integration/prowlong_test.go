@@ -14,6 +14,13 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/test/internal/program"
 )
 
+func TestInsideTheCluster(t *testing.T) {
+	up(t, "--nodes", "1", "--version", "1.34.3").subtests(t,
+		subtest{"the Job passes and fails", jobInCluster},
+		subtest{"the Sonobuoy plugin hands its results over", sonobuoyInCluster},
+	)
+}
+
 // The Machine Config Operator and the Cluster Version Operator of this lab are stand-ins.
 func TestProwAndJobOnOpenShift(t *testing.T) {
 	up(t, "--flavour", "openshift", "--nodes", "1").subtests(t,
