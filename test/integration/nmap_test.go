@@ -58,9 +58,14 @@ func scannedUnderTheFirewall(t *testing.T, c *cluster) {
 		}
 	}
 	var want []any
-	for range scanner { // one for each IP family
+	for _, address := range scanner { // one for each IP family
+		listener := "open"
+		if strings.Contains(address, ":") { // it has IPv4 alone
+			listener = "closed"
+		}
 		want = append(want, MatchRegexp(`^missing: tcp/7034 on master .*\(filtered\).*not-in-the-rules`),
-			MatchRegexp(`^excess: tcp/7031 on master .*\(open\)`), MatchRegexp(`^excess: tcp/7033 on master .*\(closed`))
+			MatchRegexp(`^excess: tcp/7031 on master .*\(`+listener),
+			MatchRegexp(`^excess: tcp/7033 on master .*\(closed`))
 	}
 	g.Expect(sure).To(ConsistOf(want...))
 	g.Expect(unknown).To(HaveEach(MatchRegexp(`^TCP .*\(not scanned\)$|^UDP .*\(open\|filtered\)$`)))

@@ -119,6 +119,7 @@ var changes = []struct{ old, new, want string }{
 	{"#late", "tcp dport > 65000 accept", "world master tcp/65001-65535"},
 	{"#late", "tcp dport != 1-65533 accept", "world master tcp/65534-65535"},
 	{"#early", "tcp dport 6443 goto etcd", "missing master tcp/6443"},
+	{"#early", "udp dport 6081 goto public", "missing master udp/6081"},
 	{"#early", "tcp dport 6443 jump etcd", ""},
 	{"#early", "udp dport 6081 return", "missing master udp/6081"},
 	{"#early", "meta l4proto != { tcp, udp } drop", "missing master ipip"},
@@ -190,4 +191,11 @@ func TestBadFilesAreRefused(t *testing.T) {
 	rules, _ := nft.Target{}.Read(targettest.Files(chain), target.Options{})
 	_, err := rules.Audit(caseOf(false, "master tcp/22", "worker tcp/22").Cluster)
 	NewWithT(t).Expect(err).To(MatchError(ContainSubstring("give --target-group")))
+}
+
+func TestALoopThatNoKernelTakesEndsInUnknown(t *testing.T) {
+	found := caseOf(false, "master tcp/22").Audit(t, targettest.Files(`{"nftables": [
+		{"chain": {"family": "inet", "table": "t", "name": "c", "hook": "input", "policy": "drop"}},
+		{"rule": {"family": "inet", "table": "t", "chain": "c", "expr": [{"goto": {"target": "c"}}]}}]}`)).Findings
+	NewWithT(t).Expect(found).To(HaveEach(HaveField("Message", ContainSubstring("the rules branch too much"))))
 }
