@@ -23,6 +23,7 @@ func TestDualStackWithNftablesProxy(t *testing.T) {
 		subtest{"the plugin opens what listens", hostOpenPorts},
 		subtest{"red for an e2e command that exits 0 with failures", e2eWithHiddenFailures},
 		subtest{"from audit to enforcement", fromAuditToEnforcement},
+		subtest{"nmap sees what the rules let in", scannedUnderTheFirewall},
 		subtest{"sources are restricted", restrictedSources},
 		underFault("a killed rollout puts back what was there", clientKilled),
 		subtest{"green with least RBAC, restricted sources, the guard and reboots", strictest},
