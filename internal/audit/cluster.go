@@ -27,6 +27,8 @@ type Cluster struct {
 	Machine []netip.Prefix
 	// Insiders is further names that count as the source "cluster", such as a load balancer's security group.
 	Insiders []string
+	// Balancer, which is for a Perimeter, may be nil.
+	Balancer Balancer
 }
 
 // FromMatrix returns a cluster of which no address is known. A matrix that names no group holds for master and worker.
@@ -101,11 +103,11 @@ func (c Cluster) Needs(place Place, restrict bool) Needs {
 	for _, group := range needs.Subjects {
 		own := c.Matrix.For(group).Flows()
 		for i, row := range slices.Concat(own, c.Standby.For(group).Flows()) {
-			for _, need := range c.needsOf(row, place, restrict) {
+			for _, need := range c.balancedNeeds(row, place, restrict) {
 				need.Optional = need.Optional || i >= len(own) || c.empty(group)
 				if slices.Equal(need.Must.Networks, matrix.Everywhere()) { // anyone, in the families that are in use
 					need.Must.Networks = needs.everywhere()
-					if !place.onNode() {
+					if !place.onNode() && slices.Equal(need.Open.Networks, matrix.Everywhere()) {
 						need.Open.Networks = needs.everywhere()
 					}
 				}

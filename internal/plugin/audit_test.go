@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -165,4 +166,31 @@ func TestTargetsRefuseWhatTheyWouldIgnore(t *testing.T) {
 		NewWithT(t).Expect(r.stdout).To(BeEmpty())
 	}
 	NewWithT(t).Expect(os.ReadDir(dest)).To(BeEmpty())
+}
+
+func TestAMatrixWithoutSourcesGivesNoReset(t *testing.T) {
+	g, rules := NewWithT(t), gcpRule("c-api", "6443", "0.0.0.0/0")
+	args := []string{"audit", "gcp", "-", "--matrix", file(t, "m.csv", header+"Ingress,TCP,6443,,,,,worker,false")}
+	for _, args := range [][]string{args, onDump(args...)} {
+		r := run(t, rules, append(args, "--plan=reset")...)
+		g.Expect(r.err).To(MatchError(ContainSubstring("a reset would shut out")))
+		g.Expect(r.stdout).To(BeEmpty())
+		g.Expect(run(t, rules, append(args, "--plan=sync")...).stdout).To(HavePrefix("#!/bin/sh"))
+	}
+}
+
+func TestAnAuditForAReleaseRequiresWhatThatAdds(t *testing.T) {
+	g := NewWithT(t)
+	doc := file(t, "doc.csv", "Protocol,Port,NodeGroup,Since\nTCP,7002,worker,1.35\nTCP,7003,worker,1.36\n")
+	ahead := []string{"--for-release=1.35", "--documented", doc}
+	for _, name := range []string{"aws", "gcp"} {
+		generate, audit := onDump("generate", "--format", name, "--destDir=-"), onDump("audit", name, "-")
+		r := run(t, must(t, generate...).stdout, slices.Concat(audit, ahead)...)
+		g.Expect(r.err).To(MatchError(cli.ErrFailed))
+		g.Expect(r.stdout).To(And(HavePrefix("missing: tcp/7002 on worker"), Not(ContainSubstring("7003"))))
+
+		rules := must(t, slices.Concat(generate, ahead)...).stdout
+		g.Expect(run(t, rules, slices.Concat(audit, ahead)...).err).NotTo(HaveOccurred())
+		g.Expect(run(t, rules, audit...).stdout).To(HavePrefix("excess: tcp/7002 on worker"))
+	}
 }

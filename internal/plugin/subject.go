@@ -65,17 +65,21 @@ func (s *subject) cluster(cmd *cobra.Command, report *progress.Reporter) (c targ
 	if len(rows.Flows()) == 0 {
 		return c, fmt.Errorf("--matrix: %s has no rows", s.rules.Origin())
 	}
-	if !slices.ContainsFunc(intent.From.Flows(), func(f matrix.Flow) bool { return f.Sources() != matrix.Sources{} }) {
+	stated := func(f matrix.Flow) bool { return f.Sources() != matrix.Sources{} }
+	sourceless := !slices.ContainsFunc(intent.From.Flows(), stated)
+	if sourceless {
 		report.Warn("the file of --matrix states no sources, so a perimeter takes every row to be for the cluster " +
 			"alone: generate it as json or yaml, or with --wide")
 	}
 	switch {
 	case len(s.files.From) > 0:
-		return s.place(cmd, rows, report)
+		c, err = s.place(cmd, rows, report)
+		c.Sourceless = sourceless
+		return c, err
 	case len(custom.CustomGroups) > 0:
 		return c, errors.New("--custom-node-group has no nodes to choose from: add --from, or leave out --matrix")
 	}
-	return targets.Cluster{Cluster: audit.FromMatrix(rows)}, nil
+	return targets.Cluster{Cluster: audit.FromMatrix(rows), Sourceless: sourceless}, nil
 }
 
 // place returns the dump's cluster with other rows.

@@ -2,6 +2,7 @@ package targets
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/audit"
@@ -14,6 +15,8 @@ import (
 // Cluster is what rules are made for, or held against.
 type Cluster struct {
 	audit.Cluster
+	// Sourceless is set if the rows are from a file that has lost their sources.
+	Sourceless bool
 	// infraID is the default of --infra-id.
 	infraID string
 	// gaps says why the matrix may be incomplete, in which case no audit may pass.
@@ -95,6 +98,11 @@ func (r *Reading) Audit(c Cluster) (verdict.Verdict, error) {
 func (r *Reading) Plan(c Cluster, mode target.Mode) (target.Plan, error) {
 	if mode == target.Reset && len(c.gaps) > 0 {
 		return target.Plan{}, fmt.Errorf("a reset could close ports that are needed: %s", c.gaps[0].Message)
+	}
+	ignoresSources := r.entry.AuditOptions()&RestrictSources != 0 && !r.opts.RestrictSources
+	if mode == target.Reset && c.Sourceless && !ignoresSources {
+		return target.Plan{}, errors.New("a reset would shut out the API's clients and the load balancers, since the " +
+			"file of --matrix states no sources: generate it as json or yaml, or with --wide")
 	}
 	rules, err := r.rulesFor(c)
 	if err != nil {

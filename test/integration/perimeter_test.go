@@ -73,6 +73,25 @@ func TestThePerimeterJoinsOtherSuitesAndTakesSeveralFiles(t *testing.T) {
 	perimeter(t, noKubeconfig, append(args, "--network=n")...).expectCouldNotRun(t, "audit them in separate runs")
 }
 
+func TestValidationAndThePerimeterShareADump(t *testing.T) {
+	both := func(from, to string) run {
+		_, wait := start(t, noKubeconfig, append(installerRules(t, from, to), "--suite", "validation,perimeter")...)
+		return wait()
+	}
+	r := both("", "")
+	NewWithT(t).Expect(r.Code).To(BeZero())
+	NewWithT(t).Expect(r.in(report.Passed)).To(HaveExactElements(generated, documented, inUse, auditOf("gcp")))
+	both(`"6081", `, "").expectRed(t, reasons{auditOf("gcp"): {"udp/6081 on worker is closed"}})
+}
+
+func TestThePerimeterForAReleaseRequiresWhatThatAdds(t *testing.T) {
+	doc := file(t, "doc.csv", "Protocol,Port,NodeGroup,Since\nTCP,7002,worker,4.19\n")
+	args := append(installerRules(t, "", ""), "--documented", doc)
+	perimeter(t, noKubeconfig, args...).expectGreen(t, 1)
+	perimeter(t, noKubeconfig, append(args, "--for-release=4.19")...).
+		expectRed(t, reasons{auditOf("gcp"): {"tcp/7002 on worker is closed"}})
+}
+
 func TestThePerimeterWithoutFilesIsSkipped(t *testing.T) {
 	g := NewWithT(t)
 	r := perimeter(t, noKubeconfig, "--from", smallDump, "--suite=validation", "--focus=perimeter|is generated")

@@ -23,6 +23,7 @@ func (Target) Name() string { return "aws" }
 // group is a security group.
 type group struct {
 	id, name, vpc string
+	description   string
 	tags          map[string]string
 	maxRules      int
 	entries       []entry
@@ -93,7 +94,8 @@ func (r *rules) Audit(c audit.Cluster) (verdict.Verdict, error) {
 			v.Notef("%s is judged on %s", subject, strings.Join(names, ", "))
 		}
 	}
-	v.Notef("outbound rules, network ACLs and the load balancers' own way in are not checked")
+	l.noteBalancers(&v)
+	v.Notef("outbound rules, network ACLs and who reaches the load balancers from outside are not checked")
 	return v, nil
 }
 
@@ -119,23 +121,27 @@ func (l *layout) policy() (policy audit.Policy, origins []placed) {
 			continue
 		}
 		for _, e := range g.entries {
-			rule := audit.Rule{
-				Name:     fmt.Sprintf("%s in %s", strings.TrimSpace(e.id+" "+e.String()), g),
-				Subjects: l.members[g.id], Action: audit.Allow, Traffic: []audit.Traffic{e.traffic()},
-				Foreign: !l.ours(g) || strings.HasPrefix(e.description, controllerRule),
-			}
-			switch {
-			case e.network.IsValid():
-				rule.From.Networks = []netip.Prefix{e.network}
-			case e.prefixList != "":
-				rule.From, rule.Doubt = audit.Anyone(), "the addresses of a prefix list are not in these files"
-			case len(l.members[e.group]) > 0:
-				rule.From.Names = slices.Clone(l.members[e.group])
-			default:
-				rule.From.Names = []string{e.group}
-			}
-			policy.Rules, origins = append(policy.Rules, rule), append(origins, placed{g, e})
+			policy.Rules, origins = append(policy.Rules, l.rule(g, e, l.members[g.id])), append(origins, placed{g, e})
 		}
 	}
 	return policy, origins
+}
+
+func (l *layout) rule(g *group, e entry, subjects []string) audit.Rule {
+	rule := audit.Rule{
+		Name:     fmt.Sprintf("%s in %s", strings.TrimSpace(e.id+" "+e.String()), g),
+		Subjects: subjects, Action: audit.Allow, Traffic: []audit.Traffic{e.traffic()},
+		Foreign: !l.ours(g) || l.ofController(e),
+	}
+	switch {
+	case e.network.IsValid():
+		rule.From.Networks = []netip.Prefix{e.network}
+	case e.prefixList != "":
+		rule.From, rule.Doubt = audit.Anyone(), "the addresses of a prefix list are not in these files"
+	case len(l.members[e.group]) > 0:
+		rule.From.Names = slices.Clone(l.members[e.group])
+	default:
+		rule.From.Names = []string{e.group}
+	}
+	return rule
 }

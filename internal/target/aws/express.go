@@ -89,7 +89,7 @@ func (l *layout) sourcesOf(peers audit.Peers) (sources []grant) {
 	for _, network := range peers.Networks {
 		sources = append(sources, grant{network: network})
 	}
-	for left := peers.Names; len(left) > 0; {
+	for left := without(peers.Names, []string{ungrouped}); len(left) > 0; {
 		ids := slices.DeleteFunc(slices.Sorted(maps.Keys(l.members)), func(id string) bool {
 			return !slices.Contains(l.members[id], left[0])
 		})

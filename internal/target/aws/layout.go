@@ -27,7 +27,7 @@ type layout struct {
 	// services is the cloud controller's group, if there is one.
 	services *group
 	unseen   map[string]string
-	// gaps holds the findings about groups that are not in the files, where the rest can still be judged.
+	// gaps holds the findings about groups that are not in the files, or not on nodes.
 	gaps  verdict.Verdict
 	needs audit.Needs
 	quota int
@@ -89,7 +89,9 @@ func (r *rules) layout(c audit.Cluster) (*layout, error) {
 		}
 	}
 	c.Insiders = append(c.Insiders, l.attachOthers(in)...)
+	c.Balancer = balancing{l, c, in}.passage
 	l.needs = r.opts.Needs(c, audit.Perimeter)
+	l.gaps.Add(l.checkFront(in.byRole[capiBalancer]))
 	return l, nil
 }
 

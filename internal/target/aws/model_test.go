@@ -23,7 +23,9 @@ type ec2 struct {
 	rules []rule
 	// withIDs makes Dump add the output of describe-security-group-rules.
 	withIDs bool
-	serial  int
+	// services holds the Service of each group that is a classic load balancer's.
+	services map[string]string
+	serial   int
 }
 
 type rule struct {
@@ -145,8 +147,13 @@ func (m *ec2) Dump() []target.Input {
 			listed = append(listed, start+fmt.Sprintf(inList, r.source, description)+
 				fmt.Sprintf(`, "SecurityGroupRuleId": %q, "GroupId": %q, "IsEgress": false}`, r.id, r.group))
 		}
-		groups = append(groups, fmt.Sprintf(`{"GroupId": "sg-%s", "GroupName": "terraform-1", "VpcId": "vpc-1",
-			"Tags": [{"Key": "Name", "Value": %[1]q}], "IpPermissions": [%s]}`, name, strings.Join(permissions, ",")))
+		naming := fmt.Sprintf(`"GroupName": "terraform-1", "Tags": [{"Key": "Name", "Value": %q}]`, name)
+		if service := m.services[name]; service != "" {
+			naming = fmt.Sprintf(`"GroupName": %q, "Description": "Security group for Kubernetes ELB a1 (%s)",
+				"Tags": [{"Key": "kubernetes.io/cluster/c", "Value": "owned"}]`, name, service)
+		}
+		groups = append(groups, fmt.Sprintf(`{"GroupId": "sg-%s", %s, "VpcId": "vpc-1", "IpPermissions": [%s]}`,
+			name, naming, strings.Join(permissions, ",")))
 	}
 	texts := []string{`{"SecurityGroups": [` + strings.Join(groups, ",") + "]}"}
 	if m.withIDs {

@@ -55,6 +55,10 @@ func (r *rules) Plan(c audit.Cluster, mode target.Mode) (plan target.Plan, err e
 	}
 	if len(plan.Remove) > 0 {
 		l.warnOfBalancers(&plan.Left)
+		if len(l.needs.Within) > 0 && len(r.opts.MachineNetworks) == 0 {
+			plan.Left.Warnf("the plan may shut out load balancers outside %s: if the VPC has other blocks, give them all "+
+				"with --machine-network", audit.Peers{Networks: l.needs.Within})
+		}
 	}
 	plan.Left.Add(after.audit())
 	audit.Sort(plan.Left.Findings)

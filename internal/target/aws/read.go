@@ -56,6 +56,7 @@ func (r *reader) readGroup(item target.Document) error {
 	var fields struct {
 		GroupID, VpcID string
 		GroupName      target.Scalar
+		Description    target.Scalar
 		MaxRules       int
 		Tags           []struct{ Key, Value target.Scalar }
 	}
@@ -67,7 +68,7 @@ func (r *reader) readGroup(item target.Document) error {
 	}
 	g := &group{
 		id: fields.GroupID, name: string(fields.GroupName), vpc: fields.VpcID, maxRules: fields.MaxRules,
-		tags: map[string]string{},
+		description: string(fields.Description), tags: map[string]string{},
 	}
 	for _, tag := range fields.Tags {
 		g.tags[string(tag.Key)] = string(tag.Value)

@@ -21,11 +21,12 @@ type request struct {
 // Render implements target.Target. It writes a file for each security group that is on nodes.
 func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, err error) {
 	l := newLayout(opts)
+	c.Balancer = balancing{layout: l, cluster: c}.passage
 	l.needs = opts.Needs(c, audit.Perimeter)
 	if err := checkMapping(opts, l.needs); err != nil {
 		return r, err
 	}
-	for _, name := range slices.Sorted(maps.Keys(l.needs.Members)) {
+	for _, name := range without(slices.Sorted(maps.Keys(l.needs.Members)), []string{ungrouped}) {
 		ids := idsOf(name, opts)
 		for _, id := range ids {
 			if checkID("", id) != nil || !strings.HasPrefix(id, "sg-") {

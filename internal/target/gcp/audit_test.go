@@ -2,7 +2,6 @@ package gcp_test
 
 import (
 	"os"
-	"slices"
 	"strings"
 	"testing"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/target/targettest"
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
-	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
 // byHand is synthetic, and in the form of "gcloud compute firewall-rules list --format=yaml".
@@ -136,10 +134,7 @@ func mustGather(t *testing.T) targettest.Case {
 
 func TestTheInstallersRulesServeARealCluster(t *testing.T) {
 	c := mustGather(t)
-	failing := func(text string) []string {
-		findings := c.Audit(t, targettest.Files(text)).Findings
-		return targettest.Summary(slices.DeleteFunc(findings, func(f matrix.Finding) bool { return !audit.Fails(f) }))
-	}
+	failing := func(text string) []string { return failingIn(t, c, text) }
 	g, text := NewWithT(t), installed(t)
 	g.Expect(failing(text)).To(BeEmpty())
 	g.Expect(failing(strings.ReplaceAll(text, "c-control-plane]", "c-master]"))).To(BeEmpty(), "Terraform's tags")

@@ -1,9 +1,13 @@
 package gcp
 
 import (
+	"net/netip"
 	"slices"
 	"strings"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
@@ -15,6 +19,78 @@ var (
 
 // machineConfigPort is reached through a load balancer that keeps its clients' addresses, and probes another port.
 const machineConfigPort = 22623
+
+func peersOf(networks []string) (p audit.Peers) {
+	for _, text := range networks {
+		p.Networks = append(p.Networks, netip.MustParsePrefix(text))
+	}
+	return p
+}
+
+func (l *layout) findNeeds(c audit.Cluster, opts target.Options) {
+	c.Matrix, c.Standby, l.private = splitBalancers(c.Matrix), splitBalancers(c.Standby), nil
+	c.Balancer = func(row matrix.Flow, front audit.Front) (audit.Passage, bool) { return l.passage(c, row, front) }
+	l.needs = opts.Needs(c, audit.Perimeter)
+}
+
+// passage is an audit.Balancer. Google's load balancers keep their clients' addresses, so a public one needs the world
+// admitted to the nodes, and a private one must not get that. No plan makes that choice.
+func (l *layout) passage(c audit.Cluster, row matrix.Flow, front audit.Front) (p audit.Passage, _ bool) {
+	p.Tolerated = peersOf(slices.Concat(probers, moreProbers))
+	p.Senders.Networks = audit.Subtract(audit.StatedNetworks(row).Networks, p.Tolerated.Networks)
+	if front != audit.MachineConfig && front != audit.Router {
+		p.Senders = p.Senders.Union(peersOf(probers))
+	}
+	switch front {
+	case audit.API, audit.Router:
+		p.Cluster, p.Tolerated = true, audit.Anyone()
+		if l.isPublic(row) {
+			p.Unplanned = audit.Anyone()
+		} else {
+			l.private = append(l.private, row.String())
+		}
+		return p, true
+	case audit.NodePort: // a load balancer delivers to its own address, and its ranges hold there
+		p = audit.Passage{Cluster: true, Tolerated: audit.StatedNetworks(row)}
+		return p, audit.States(row, probers[0]) && !audit.States(row, matrix.SourceAny)
+	case audit.NodeHealth:
+		p.Optional = !slices.ContainsFunc(l.vpc, func(r *rule) bool { return sharesHealthPort(c, r.service) })
+		return p, true
+	case audit.MachineConfig, audit.Readiness, audit.ServiceHealth: // anyone is for a platform that was not known
+		p.Cluster = front == audit.MachineConfig
+		return p, audit.States(row, matrix.SourceAny)
+	}
+	return p, false
+}
+
+// isPublic goes by the installer's rules, which admit an external load balancer's probers to a public cluster alone,
+// and by any rule that is meant to let the world in, even if it is disabled or overruled.
+func (l *layout) isPublic(row matrix.Flow) bool {
+	external := netip.MustParsePrefix(moreProbers[0])
+	return slices.ContainsFunc(l.vpc, func(r *rule) bool {
+		targets, _ := l.selected(r.targets, []string{row.Group})
+		covers := func(t audit.Traffic) bool { return t == audit.Traffic{Protocol: row.Protocol, Ports: row.Ports} }
+		return r.action == audit.Allow && !r.egress && len(targets) > 0 && slices.ContainsFunc(r.traffic, covers) &&
+			(slices.Contains(r.ranges, matrix.Everywhere()[0]) ||
+				r.name == l.infraID+"-health-checks" && slices.Contains(r.ranges, external))
+	})
+}
+
+// sharesHealthPort reports whether a Service is in the matrix, and has no health port of its own.
+func sharesHealthPort(c audit.Cluster, service string) bool {
+	_, own := c.HealthPort(service)
+	return service != "" && !own && slices.ContainsFunc(c.Matrix.Flows(), func(row matrix.Flow) bool {
+		name, _ := audit.ServiceOf(row)
+		return name == service
+	})
+}
+
+func (l *layout) warnOfPrivate(v *verdict.Verdict) {
+	for _, port := range slices.Compact(slices.Sorted(slices.Values(l.private))) {
+		v.Warnf("%s is taken to be private, and is neither required from the world nor opened to it: if it is public, "+
+			"add a custom entry for it with the source any", port)
+	}
+}
 
 // splitBalancers narrows what is required for the catalog's load balancers, which stand for the cluster and all of
 // Google's probers alike. The installer and the cloud controller open a health port to probers alone, so a healthy

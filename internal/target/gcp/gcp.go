@@ -39,6 +39,7 @@ func (r *rules) Audit(c audit.Cluster) (verdict.Verdict, error) {
 		v.Notef("%s is judged in %s as %s, with no other tag", subject, l.network, strings.Join(l.labels[subject], ", "))
 	}
 	l.remark(&v)
+	l.warnOfPrivate(&v)
 	if !slices.ContainsFunc(r.effective, l.network.is) {
 		v.Warnf("firewall policies can overrule these rules, and are not in the files: give the output of " +
 			"\"gcloud compute networks get-effective-firewalls --format=json\"")

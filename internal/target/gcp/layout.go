@@ -20,6 +20,8 @@ type layout struct {
 	labels map[string][]string
 	// guessedMasters is set if the masters' tag is one of the installer's two, and the user did not say which.
 	guessedMasters bool
+	// private holds the ports for anyone that are taken to be behind an internal load balancer.
+	private []string
 
 	network  network
 	vpc      []*rule
@@ -51,8 +53,8 @@ func ofKind(kind labelKind, labels []string) []string {
 }
 
 func newLayout(c audit.Cluster, opts target.Options) (l *layout, err error) {
-	c.Matrix, c.Standby = splitBalancers(c.Matrix), splitBalancers(c.Standby)
-	l = &layout{needs: opts.Needs(c, audit.Perimeter), infraID: opts.InfraID, labels: map[string][]string{}}
+	l = &layout{infraID: opts.InfraID, labels: map[string][]string{}}
+	l.findNeeds(c, opts)
 	for _, name := range slices.Sorted(maps.Keys(opts.Groups)) {
 		if _, known := l.needs.Members[name]; !known {
 			return nil, fmt.Errorf("--target-group names %q, and the matrix has only the groups %q", name, l.needs.Subjects)
@@ -101,6 +103,7 @@ func (r *rules) layout(c audit.Cluster) (*layout, error) {
 		return nil, err
 	}
 	l.vpc = rulesIn(l.network, r.vpc)
+	l.findNeeds(c, r.opts) // the rules show which load balancers there are
 	l.policies = slices.DeleteFunc(slices.Clone(r.policies), func(p *policy) bool { return !l.network.is(p.network) })
 	for n, stated := range r.orders {
 		if n == l.network || l.order == "" && n.is(l.network) {

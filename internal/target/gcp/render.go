@@ -40,6 +40,8 @@ func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, 
 			audit.Peers{Networks: l.needs.Within})
 	}
 
+	l.warnOfPrivate(&r.Verdict)
+
 	resources, script := []firewall{}, target.Plan{}
 	for _, made := range l.express(l.needs.Openings(), func(audit.Opening) int { return defaultPriority }) {
 		if l.name(made, l.vpc) == nil {

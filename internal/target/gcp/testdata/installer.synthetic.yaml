@@ -42,8 +42,3 @@
   sourceRanges: *probers
   targetTags: [c-worker, c-control-plane, c-master]
   allowed: [{IPProtocol: tcp, ports: ["32633"]}]
-- name: k8s-b2-node-http-hc
-  network: *net
-  sourceRanges: *probers
-  targetTags: [c-worker, c-control-plane, c-master]
-  allowed: [{IPProtocol: tcp, ports: ["10256"]}]

@@ -1,0 +1,139 @@
+package audit
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// Front is what a port is to a load balancer. A row's sources say who its clients are, and a cloud's rules see only
+// what the load balancer makes of them.
+type Front int
+
+// The fronts of derived rows. A row that a user wrote has none, and is taken at its word.
+const (
+	NoFront Front = iota
+	// API and Router are for anyone who can reach their load balancer, which may be a private one.
+	API
+	Router
+	// MachineConfig serves new nodes their secrets.
+	MachineConfig
+	// Readiness is a port of the platform's that the load balancers of some clouds probe.
+	Readiness
+	// NodeHealth is probed for Services that have no ServiceHealth.
+	NodeHealth
+	ServiceHealth
+	NodePort
+)
+
+// Passage is how a row's clients come through one cloud's load balancers.
+type Passage struct {
+	// Cluster requires the nodes. They are never excess.
+	Cluster bool
+	// Senders is required too. Names stand for load balancers, and are admitted by the machine network.
+	Senders Peers
+	// Unplanned is required, and is left to the administrator to admit.
+	Unplanned Peers
+	// Tolerated is neither required nor admitted, and is not excess.
+	Tolerated Peers
+	Optional  bool
+}
+
+// Balancer returns the passage of a row that has only its derived reasons, or false if its sources hold as they are.
+type Balancer func(row matrix.Flow, front Front) (Passage, bool)
+
+func isDerived(r matrix.Reason) bool {
+	return slices.Contains([]matrix.Evidence{
+		matrix.FromEndpointSlice, matrix.FromPod, matrix.FromService, matrix.FromCatalog,
+	}, r.Evidence)
+}
+
+// States reports whether a row names a source.
+func States(row matrix.Flow, source string) bool {
+	return slices.Contains(row.Sources().List(), source)
+}
+
+// StatedNetworks returns the sources of a row that are networks.
+func StatedNetworks(row matrix.Flow) (p Peers) {
+	for _, source := range row.Sources().List() {
+		if network, err := ParseNetwork(source); err == nil {
+			p.Networks = append(p.Networks, network)
+		}
+	}
+	return p
+}
+
+var probedPorts = map[matrix.PortRange]Front{
+	matrix.Port(22623): MachineConfig, matrix.Port(10256): NodeHealth,
+	matrix.Port(22624): Readiness, matrix.Port(6080): Readiness, matrix.Port(1936): Readiness,
+}
+
+func frontOf(row matrix.Flow) Front {
+	service, path := ServiceOf(row)
+	isRouter := func(r matrix.Reason) bool {
+		return r.Owner.Namespace == "openshift-ingress" && strings.HasPrefix(r.Owner.Pod, "router-")
+	}
+	switch anyone := States(row, matrix.SourceAny); {
+	case service != "" && path == matrix.PathNAT:
+		return NodePort
+	case service != "":
+		return ServiceHealth
+	case row.Protocol != matrix.TCP:
+	case anyone && row.Ports == matrix.Port(6443):
+		return API
+	case anyone && (row.Ports == matrix.Port(80) || row.Ports == matrix.Port(443)) &&
+		slices.ContainsFunc(row.Reasons, isRouter):
+		return Router
+	case anyone || States(row, matrix.SourceCluster):
+		return probedPorts[row.Ports]
+	}
+	return NoFront
+}
+
+// ServiceOf returns the "namespace/name" of the Service whose node port a row is, with the path of that port.
+func ServiceOf(row matrix.Flow) (string, matrix.Path) {
+	for _, r := range row.Reasons {
+		if r.Evidence == matrix.FromService && r.Owner.Namespace != "" {
+			return r.Owner.Namespace + "/" + r.Owner.Service, r.Path
+		}
+	}
+	return "", ""
+}
+
+// HealthPort returns the health-check node port of a Service, if it has one.
+func (c Cluster) HealthPort(service string) (matrix.PortRange, bool) {
+	for _, row := range c.Matrix.Flows() {
+		if name, path := ServiceOf(row); name == service && path == matrix.PathHost {
+			return row.Ports, true
+		}
+	}
+	return matrix.PortRange{}, false
+}
+
+// balancedNeeds is needsOf, with the Balancer's word on the derived reasons.
+func (c Cluster) balancedNeeds(row matrix.Flow, place Place, restrict bool) []Need {
+	derived, rest := row, row
+	derived.Reasons = filter(row.Reasons, isDerived)
+	rest.Reasons = slices.DeleteFunc(slices.Clone(row.Reasons), isDerived)
+	if c.Balancer == nil || len(derived.Reasons) == 0 {
+		return c.needsOf(row, place, restrict)
+	}
+	passage, balanced := c.Balancer(derived, frontOf(derived))
+	if !balanced {
+		return c.needsOf(row, place, restrict)
+	}
+
+	need := c.seenByPerimeter(matrix.SourceCluster)
+	if !passage.Cluster {
+		need.Must, need.Open = Peers{}, Peers{}
+	}
+	need.Row, need.Optional = derived, passage.Optional || derived.Optional()
+	need.Must = need.Must.Union(passage.Senders).Union(passage.Unplanned)
+	need.Open = need.Open.Union(passage.Senders)
+	need.May = need.May.Union(need.Must).Union(passage.Tolerated)
+	if len(rest.Reasons) == 0 {
+		return []Need{need}
+	}
+	return append(c.needsOf(rest, place, restrict), need)
+}
