@@ -49,6 +49,27 @@ func isDerived(r matrix.Reason) bool {
 	}, r.Evidence)
 }
 
+// AsGenerated gives a matrix file's generated rows, which are those with a path, the standing of derived ones. Reading
+// the file took their evidence. A node port is told by the default range, and by having a Service and no pod.
+func AsGenerated(m matrix.Matrix) matrix.Matrix {
+	flows := slices.Clone(m.Flows())
+	for i, flow := range flows {
+		flows[i].Reasons = slices.Clone(flow.Reasons)
+		for j, r := range flow.Reasons {
+			switch {
+			case r.Evidence != matrix.FromFile || r.Path == "":
+			case r.Owner.Service != "" && r.Owner.Pod == "" && defaultNodePorts.Contains(flow.Ports):
+				flows[i].Reasons[j].Evidence = matrix.FromService
+			default:
+				flows[i].Reasons[j].Evidence = matrix.FromCatalog
+			}
+		}
+	}
+	return matrix.New(flows...)
+}
+
+var defaultNodePorts = matrix.PortRange{Min: 30000, Max: 32767}
+
 // States reports whether a row names a source.
 func States(row matrix.Flow, source string) bool {
 	return slices.Contains(row.Sources().List(), source)

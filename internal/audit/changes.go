@@ -40,10 +40,11 @@ func (c *comparison) mend(remove []int) Changes {
 	removed := func(r *rule) bool { return slices.Contains(remove, r.index) }
 	return Changes{Remove: remove, Add: c.openings(func(at cell) (wanted Peers) {
 		left := slices.DeleteFunc(slices.Clone(at.rules), removed)
-		var shut, lacking []int // the senders that are closed, or less open than before; and all that are not open
+		// What a removed rule admitted comes back as it was, below: Open may be wider.
+		var shut, lacking []int // the senders that were closed before; and all that are not open without those rules
 		for i := range c.senders {
-			if open := decide(left, i).open; open != yes {
-				if lacking = append(lacking, i); open == no || open < decide(at.rules, i).open {
+			if decide(left, i).open != yes {
+				if lacking = append(lacking, i); decide(at.rules, i).open == no {
 					shut = append(shut, i)
 				}
 			}

@@ -194,3 +194,16 @@ func TestAnAuditForAReleaseRequiresWhatThatAdds(t *testing.T) {
 		g.Expect(run(t, rules, audit...).stdout).To(HavePrefix("excess: tcp/7002 on worker"))
 	}
 }
+
+func TestAGeneratedMatrixIsJudgedAsItsClusterIs(t *testing.T) {
+	g, from := NewWithT(t), "--from="+prereq.Shared(t, "data", "clusters", "gcp-4.18-ha")
+	rules := must(t, "generate", "--format=gcp", "--destDir=-", from).stdout
+	public := "--custom-entries-file=" + file(t, "api.csv", "Protocol,Port,NodeGroup,Sources,Path\nTCP,6443,master,any,host")
+	for name, form := range map[string]string{"m.json": "--format=json", "m.csv": "--wide"} {
+		rows := "--matrix=" + file(t, name, must(t, "generate", form, "--destDir=-", from).stdout)
+		args := []string{"audit", "gcp", "-", rows, "--machine-network=10.0.0.0/16"}
+		r := run(t, rules, args...)
+		g.Expect(r.err).NotTo(HaveOccurred(), r.stdout)
+		g.Expect(run(t, rules, append(args, public)...).stdout).To(HavePrefix("missing: tcp/6443 on master is closed to 0."))
+	}
+}

@@ -61,7 +61,7 @@ func (s *subject) cluster(cmd *cobra.Command, report *progress.Reporter) (c targ
 	if err != nil {
 		return c, err
 	}
-	rows := intent.From.Union(custom.CustomEntries)
+	rows := audit.AsGenerated(*intent.From).Union(custom.CustomEntries)
 	if len(rows.Flows()) == 0 {
 		return c, fmt.Errorf("--matrix: %s has no rows", s.rules.Origin())
 	}

@@ -105,3 +105,14 @@ func TestNoPlanWithoutEveryGroup(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestResetAdmitsNobodyNew(t *testing.T) {
+	c, model := located("master tcp/10250", "worker tcp/1 local"), &ec2{names: terraform().names}
+	model.add("c-master-sg", "tcp/10250-10259", "c-master-sg", "c-worker-sg")
+	targettest.Expect(t, c.ApplyPlan(t, model, target.Reset))
+	for _, r := range model.rules {
+		if !strings.HasPrefix(r.source, "sg-") {
+			t.Errorf("only nodes were admitted, and now %s is", r.source)
+		}
+	}
+}
