@@ -198,7 +198,8 @@ func TestAnAuditForAReleaseRequiresWhatThatAdds(t *testing.T) {
 func TestAGeneratedMatrixIsJudgedAsItsClusterIs(t *testing.T) {
 	g, from := NewWithT(t), "--from="+prereq.Shared(t, "data", "clusters", "gcp-4.18-ha")
 	rules := must(t, "generate", "--format=gcp", "--destDir=-", from).stdout
-	public := "--custom-entries-file=" + file(t, "api.csv", "Protocol,Port,NodeGroup,Sources,Path\nTCP,6443,master,any,host")
+	const entry = "Protocol,Port,NodeGroup,Sources,Path\nTCP,6443,master,any,host"
+	public := "--custom-entries-file=" + file(t, "api.csv", entry)
 	for name, form := range map[string]string{"m.json": "--format=json", "m.csv": "--wide"} {
 		rows := "--matrix=" + file(t, name, must(t, "generate", form, "--destDir=-", from).stdout)
 		args := []string{"audit", "gcp", "-", rows, "--machine-network=10.0.0.0/16"}

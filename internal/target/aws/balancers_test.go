@@ -40,7 +40,8 @@ func declared(group string, port uint16, namespace, pod, sources string) matrix.
 
 // classic adds the router's load balancer, as the cloud controller makes it.
 func (m *ec2) classic(groups ...string) *ec2 {
-	m.names, m.services = append(m.names, "k8s-elb-a1"), map[string]string{"k8s-elb-a1": "openshift-ingress/router-default"}
+	m.names = append(m.names, "k8s-elb-a1")
+	m.services = map[string]string{"k8s-elb-a1": "openshift-ingress/router-default"}
 	for _, group := range groups {
 		m.add(group, "-1", "k8s-elb-a1")
 	}
@@ -60,7 +61,9 @@ func (m *ec2) network(groups ...string) *ec2 {
 }
 
 func (m *ec2) less(port int, source string) *ec2 {
-	m.rules = slices.DeleteFunc(m.rules, func(r rule) bool { return r.from == port && strings.HasSuffix(r.source, source) })
+	m.rules = slices.DeleteFunc(m.rules, func(r rule) bool {
+		return r.from == port && strings.HasSuffix(r.source, source)
+	})
 	return m
 }
 
@@ -73,9 +76,10 @@ func TestAHealthyClusterPassesAndStaysHealthy(t *testing.T) {
 	for name, m := range map[string]*ec2{
 		"Cluster API, classic": clusterAPI().classic("c-lb"),
 		"Cluster API, network": clusterAPI().network("c-lb"),
-		"Cluster API, private": clusterAPI().classic("c-lb").less(6443, "/0").add("c-apiserver-lb", "tcp/6443", "10.0.0.0/16"),
-		"Terraform, classic":   terraform().classic("c-master-sg", "c-worker-sg"),
-		"Terraform, network":   terraform().network("c-master-sg", "c-worker-sg"),
+		"Cluster API, private": clusterAPI().classic("c-lb").less(6443, "/0").
+			add("c-apiserver-lb", "tcp/6443", "10.0.0.0/16"),
+		"Terraform, classic": terraform().classic("c-master-sg", "c-worker-sg"),
+		"Terraform, network": terraform().network("c-master-sg", "c-worker-sg"),
 	} {
 		t.Run(name, func(t *testing.T) {
 			g, findings := NewWithT(t), c.Audit(t, m.Dump()).Findings
