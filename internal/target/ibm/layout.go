@@ -69,9 +69,14 @@ func (d *dump) layout(c audit.Cluster) (*layout, error) {
 		return nil, fmt.Errorf("none of the security groups is known to be the cluster's: give --cluster-id for a "+
 			"managed cluster, or else --infra-id or --target-group GROUP=NAME. The files have %s", d.groups)
 	}
+	var ofAPI []string
 	if infraID != "" {
-		c.Insiders = l.attachOthers(infraID)
+		for _, g := range where(l.groups, func(g *group) bool { return g.Name == infraID+onBalancer }) {
+			ofAPI = append(ofAPI, g.key())
+		}
+		c.Insiders = slices.Concat(ofAPI, l.attachOthers(infraID))
 	}
+	c.Balancer = balancer(ofAPI)
 	l.dualStack, l.cluster = d.opts.Needs(c, audit.Perimeter).IPv6, withoutIPv6(c)
 	l.needs = d.opts.Needs(l.cluster, audit.Perimeter)
 	return l, nil
@@ -129,14 +134,11 @@ func (l *layout) attach(name string, wanted []string) error {
 	return nil
 }
 
-// attachOthers returns who else belongs to an installation: its load balancer, and stand-ins for the masters or the
-// workers where a matrix has none, so that a plan does not cut them off.
+// attachOthers returns stand-ins for an installation's masters or workers where a matrix has none, so that a plan does
+// not cut them off.
 func (l *layout) attachOthers(infraID string) (insiders []string) {
 	lookUp := func(names []string) []*group {
 		return where(l.groups, func(g *group) bool { return slices.Contains(names, g.Name) })
-	}
-	for _, g := range lookUp([]string{infraID + onBalancer}) {
-		insiders = append(insiders, g.key())
 	}
 	count := func(suffix string) int {
 		return len(l.members(reference{Name: infraID + suffix}))

@@ -1,0 +1,27 @@
+package ibm
+
+import (
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// balancer says how rows pass IBM's load balancers, which connect from their own addresses. ofAPI names the security
+// group of the API's, if the files have it.
+func balancer(ofAPI []string) audit.Balancer {
+	return func(row matrix.Flow, front audit.Front) (audit.Passage, bool) {
+		p := audit.Passage{Cluster: true}
+		switch front {
+		case audit.API:
+			p.Senders.Names, p.Tolerated = ofAPI, audit.Anyone()
+		case audit.MachineConfig: // new nodes ask the load balancer
+			p.Cluster, p.Senders.Names = len(ofAPI) == 0, ofAPI
+		case audit.Router:
+			p.Tolerated = audit.Anyone()
+		case audit.Readiness, audit.NodeHealth: // the installer has no rule for them, and 1936 also serves metrics
+			p.Optional = row.Ports != matrix.Port(1936)
+		case audit.NoFront, audit.NodePort, audit.ServiceHealth:
+			return p, false
+		}
+		return p, true
+	}
+}
