@@ -112,13 +112,13 @@ var unfinished = map[string]struct {
 		s.pool.Spec.Configuration.Name, s.pool.Status.Configuration.Name = "rendered-old", "rendered-old"
 		s.annotate("rendered-old", "rendered-old", "Done", "")
 	}, "has other rules"},
-	"a status of an older generation": {func(s *scene) { s.pool.Generation++ }, "pool worker"},
-	"a status of an older target":     {func(s *scene) { s.pool.Status.Configuration.Name = "rendered-old" }, "pool worker"},
-	"a node not updated":              {func(s *scene) { s.pool.Status.UpdatedMachineCount = 0 }, "0/1 nodes updated"},
-	"a node not ready":                {func(s *scene) { s.pool.Status.ReadyMachineCount = 0 }, "pool worker"},
-	"a node unavailable":              {func(s *scene) { s.pool.Status.UnavailableMachineCount = 1 }, "pool worker"},
-	"not Updated":                     {func(s *scene) { s.pool.Status.Conditions = nil }, "pool worker"},
-	"Updating":                        {func(s *scene) { s.set(mcfgv1.MachineConfigPoolUpdating, "") }, "pool worker"},
+	"an older generation": {func(s *scene) { s.pool.Generation++ }, "pool worker"},
+	"an older target":     {func(s *scene) { s.pool.Status.Configuration.Name = "rendered-old" }, "pool worker"},
+	"a node not updated":  {func(s *scene) { s.pool.Status.UpdatedMachineCount = 0 }, "0/1 nodes updated"},
+	"a node not ready":    {func(s *scene) { s.pool.Status.ReadyMachineCount = 0 }, "pool worker"},
+	"a node unavailable":  {func(s *scene) { s.pool.Status.UnavailableMachineCount = 1 }, "pool worker"},
+	"not Updated":         {func(s *scene) { s.pool.Status.Conditions = nil }, "pool worker"},
+	"Updating":            {func(s *scene) { s.set(mcfgv1.MachineConfigPoolUpdating, "") }, "pool worker"},
 	"a node at work": {
 		func(s *scene) { s.annotate("rendered-old", "rendered-new", "Working", "") }, "node w1 is Working",
 	},

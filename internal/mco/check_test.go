@@ -40,7 +40,10 @@ func TestAnotherFirewallIsRefusedHoweverItIsWritten(t *testing.T) {
 
 func TestPoolsThatCannotTakeRulesAreRefused(t *testing.T) {
 	for want, change := range map[string]func(*scene){
-		"":                              func(s *scene) { s.node.Spec.Unschedulable = true; s.annotate("a", "b", "Working", "") },
+		"": func(s *scene) { // a node that is drained for its update
+			s.node.Spec.Unschedulable = true
+			s.annotate("a", "b", "Working", "")
+		},
 		"node w1 is cordoned":           func(s *scene) { s.node.Spec.Unschedulable = true },
 		"node w1: it is not Ready":      func(s *scene) { s.node.Status.Conditions = nil },
 		"pool worker is paused":         func(s *scene) { s.pool.Spec.Paused = true },

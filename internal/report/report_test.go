@@ -182,7 +182,9 @@ func TestJSONHasEveryKeyAndNoNull(t *testing.T) {
 
 func TestHostileTextStaysText(t *testing.T) {
 	const markup = `"]]></failure></testcase><testcase name="forged"/>&amp; %s`
-	hostile := report.Result{Name: markup, State: report.Failed, Message: markup + "\x00\x1b[2J\ufffe\xff\r\nVerdict: passed"}
+	hostile := report.Result{
+		Name: markup, State: report.Failed, Message: markup + "\x00\x1b[2J\ufffe\xff\r\nVerdict: passed",
+	}
 	hostile.Warnings = []string{hostile.Message}
 	junit, summary, text := save(t, &report.Summary{Specs: []report.Result{hostile}, Started: time.Now()})
 
