@@ -34,6 +34,9 @@ func (f *TargetFlags) AddTo(flags *pflag.FlagSet) {
 	flags.StringSliceVar(&o.Interfaces, "interface", nil, "The `names` of the nodes' interfaces that are filtered")
 	flags.StringSliceVar(&f.scannedFrom, "scanned-from", nil, "The `addresses` under which the nodes saw a scanner")
 	flags.StringSliceVar(&f.sshFrom, "ssh-from", nil, "The `CIDRs` that may reach a firewall machine's own SSH")
+	flags.StringVar(&o.Endpoint, "endpoint", "", "The `address` of a hosted control plane, with or without a port")
+	flags.StringVar(&o.ClusterName, "cluster-name", "", "The `name` of a hosted cluster")
+	flags.StringVar(&o.DNSServer, "dns-server", "", "The `address` that resolves its names (default: this machine's)")
 	flags.StringArrayVar(&f.existing, "existing", nil,
 		"A `file` of the target's objects, whose egress rules are to be kept; can be repeated")
 }

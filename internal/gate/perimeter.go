@@ -32,7 +32,7 @@ func (r *Run) Audit(ctx context.Context, target string) (v verdict.Verdict, err 
 		c.Matrix = c.Matrix.Union(plan.Ahead)
 		v.Warnings = append(v.Warnings, survey.Warnings...)
 	}
-	found, err := reading.Audit(c)
+	found, err := reading.Audit(ctx, c)
 	if err != nil {
 		return v, err
 	}

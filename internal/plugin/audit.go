@@ -31,6 +31,7 @@ func newAudit(connection *kube.Flags) *cobra.Command {
 		Short: "Compare a cloud's or another firewall's rules with the matrix",
 		Long: `Compare a target's rules with the matrix of the live cluster, of --from or of --matrix. The files are what the
 vendor's program prints, and one may be -, for standard input. Nothing is changed, and the vendor is never called.
+sni takes certificate authorities as its files, and connects to --endpoint.
 
 Targets: ` + targets.Names() + `.
 
@@ -77,7 +78,7 @@ func (a *auditCommand) run(cmd *cobra.Command, args []string) (err error) {
 	} else if slices.ContainsFunc(a.inputs(), func(path string) bool { return path != "" }) {
 		report.Warn("this audit goes by a checklist, so no matrix, dump or custom entry is read")
 	}
-	v, err := reading.Audit(c)
+	v, err := reading.Audit(cmd.Context(), c)
 	if err != nil {
 		return err
 	}

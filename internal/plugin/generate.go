@@ -27,7 +27,7 @@ var wrappings = map[string]output.Wrapping{"nft": output.NFT, "butane": output.B
 
 type generate struct {
 	subject
-	format, destDir, group, operator string
+	format, destDir, group, operator, namespace string
 
 	// wrapping is nil for a format that is the matrix itself. table is then that format, and otherwise CSV.
 	wrapping output.Wrapping
@@ -57,7 +57,8 @@ func newGenerate(connection *kube.Flags) *cobra.Command {
 	flags.SortFlags = false
 	flags.StringVar(&g.format, "format", "csv",
 		"The matrix as csv, json, yaml, markdown or asciidoc, its rules as nft, butane or mc, or those of "+
-			"a target: "+targets.Names())
+			"a target: "+targets.Names()+"; or, from a namespace's objects: "+namespacedNames())
+	flags.StringVarP(&g.namespace, "namespace", "n", "", "The `namespace`, for "+namespacedNames())
 	flags.StringVar(&g.destDir, "destDir", "communication-matrix", "The `directory` to write to, or - for standard output")
 	flags.BoolVar(&g.table.Wide, "wide", false, "Append the columns Sources, Path, Evidence and Operator")
 	flags.StringVar(&g.group, "group", "", "Write only the node group of this `name`")
@@ -78,7 +79,7 @@ func (g *generate) check(given targets.Option) (err error) {
 	switch rules := g.rules.Asked().Rules; {
 	case err != nil:
 		return fmt.Errorf("--format %q is not one of csv, json, yaml, markdown, asciidoc, nft, butane and mc, "+
-			"nor a target: %s", g.format, targets.Names())
+			"nor a target: %s, %s", g.format, targets.Names(), namespacedNames())
 	case g.rules.FromFile():
 		return fmt.Errorf("--format %s does not use --matrix, which is for targets", g.format)
 	case g.operator != "" && g.wrapping != nil:
@@ -96,11 +97,17 @@ func (g *generate) run(cmd *cobra.Command) error {
 	if g.destDir == "" {
 		return errors.New("--destDir is empty: name a directory, or - for standard output")
 	}
+	g.format = strings.ToLower(g.format)
+	if render := namespacedFormats[g.format]; render != nil {
+		return g.renderNamespaced(cmd, render)
+	}
+	if g.namespace != "" {
+		return fmt.Errorf("--format %s is of the whole cluster: --namespace is for %s", g.format, namespacedNames())
+	}
 	opts, err := g.options.Resolve(&g.rules, cmd.InOrStdin())
 	if err != nil {
 		return err
 	}
-	g.format = strings.ToLower(g.format)
 	// nft is a target too, and its files are the node's own rules.
 	if entry, err := targets.Find(g.format); err == nil && wrappings[g.format] == nil {
 		return g.renderTarget(cmd, entry, opts)

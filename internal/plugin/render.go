@@ -36,6 +36,11 @@ func (g *generate) renderTarget(cmd *cobra.Command, entry targets.Entry, opts ta
 	if err != nil {
 		return err
 	}
+	return g.deliver(cmd, rendering, report)
+}
+
+// deliver writes a rendering's files, and reports the rest of it.
+func (g *generate) deliver(cmd *cobra.Command, rendering target.Rendering, report *progress.Reporter) (err error) {
 	if g.destDir == stdout {
 		_, err = cmd.OutOrStdout().Write(stream(rendering.Files, report))
 	} else {
@@ -51,11 +56,11 @@ func (g *generate) renderTarget(cmd *cobra.Command, entry targets.Entry, opts ta
 			report.Label(progress.Bad, string(finding.Kind)+":", indented(finding.Message))
 			err = cli.ErrFailed
 		} else {
-			report.Warn(entry.Name() + " cannot allow less: " + finding.Message)
+			report.Warn(g.format + " cannot allow less: " + finding.Message)
 		}
 	}
 	if err != nil {
-		report.Printf("The rules were written, and do not serve the matrix as they are")
+		report.Printf("The files were written, and do not serve as they are")
 	}
 	return err
 }

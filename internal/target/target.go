@@ -3,6 +3,7 @@
 package target
 
 import (
+	"context"
 	"net/netip"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/audit"
@@ -11,7 +12,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-// Target is one kind of enforcement point. It works on files alone, and never calls the vendor.
+// Target is one kind of enforcement point. It never calls the vendor.
 type Target interface {
 	// Name is its name on the command line.
 	Name() string
@@ -21,7 +22,7 @@ type Target interface {
 	Read(inputs []Input, opts Options) (Rules, error)
 }
 
-// Rules is what a target has read. It may also be a Planner or a Checklist.
+// Rules is what a target has read. It may also be a Planner, a Checklist or Live.
 type Rules interface {
 	// Audit returns the findings, the target's own kinds among them, in the order of audit.Sort.
 	Audit(c audit.Cluster) (verdict.Verdict, error)
@@ -36,6 +37,11 @@ type Planner interface {
 type Checklist interface {
 	// NeedsMatrix is false if Audit and Plan are content with the zero Cluster.
 	NeedsMatrix() bool
+}
+
+// Live is Rules whose audit sends packets, and so takes time. AuditLive then stands in for Audit.
+type Live interface {
+	AuditLive(ctx context.Context, c audit.Cluster) (verdict.Verdict, error)
 }
 
 // NeedsMatrix reports whether an audit of the rules needs a cluster or a matrix.
@@ -78,6 +84,9 @@ type Options struct {
 	ScannedFrom []netip.Prefix
 	// SSHFrom (--ssh-from) is who may reach a firewall machine's own SSH.
 	SSHFrom []netip.Prefix
+	// Endpoint (--endpoint) is the address of the hosted control plane of ClusterName (--cluster-name), whose names
+	// DNSServer (--dns-server) resolves.
+	Endpoint, ClusterName, DNSServer string
 	// Existing (--existing) is objects of which a renderer keeps what is not its to decide, such as egress rules.
 	Existing []Input
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/target/metalstack"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/nft"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/nmap"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/sni"
 )
 
 // Entry is a target with the options that it heeds. Any other is refused.
@@ -35,6 +36,7 @@ func All() []Entry {
 		{Target: ingressnodefirewall.Target{}, Takes: Groups | RestrictSources | Interfaces},
 		{Target: nft.Target{}, Takes: RestrictSources, ToAudit: Groups | Interfaces},
 		{Target: nmap.Target{}, Takes: Groups, ToAudit: RestrictSources | ScannedFrom},
+		{Target: sni.Target{}, ToAudit: Endpoint | ClusterName | DNSServer},
 	}
 }
 

@@ -22,6 +22,9 @@ const (
 	SSHFrom
 	Existing
 	ScannedFrom
+	Endpoint
+	ClusterName
+	DNSServer
 )
 
 type field struct {
@@ -43,6 +46,9 @@ func fieldsOf(o target.Options) []field {
 		{SSHFrom, "--ssh-from", len(o.SSHFrom) > 0},
 		{Existing, "--existing", len(o.Existing) > 0},
 		{ScannedFrom, "--scanned-from", len(o.ScannedFrom) > 0},
+		{Endpoint, "--endpoint", o.Endpoint != ""},
+		{ClusterName, "--cluster-name", o.ClusterName != ""},
+		{DNSServer, "--dns-server", o.DNSServer != ""},
 	}
 }
 

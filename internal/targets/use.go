@@ -2,6 +2,7 @@ package targets
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 
@@ -81,12 +82,16 @@ func (r *Reading) rulesFor(c Cluster) (target.Rules, error) {
 }
 
 // Audit returns the findings, worst first.
-func (r *Reading) Audit(c Cluster) (verdict.Verdict, error) {
+func (r *Reading) Audit(ctx context.Context, c Cluster) (v verdict.Verdict, _ error) {
 	rules, err := r.rulesFor(c)
 	if err != nil {
 		return verdict.Verdict{}, err
 	}
-	v, err := rules.Audit(c.Cluster)
+	if live, is := rules.(target.Live); is {
+		v, err = live.AuditLive(ctx, c.Cluster)
+	} else {
+		v, err = rules.Audit(c.Cluster)
+	}
 	if len(c.gaps) > 0 {
 		v.Findings = append(v.Findings, c.gaps...)
 		audit.Sort(v.Findings)

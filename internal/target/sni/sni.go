@@ -1,0 +1,113 @@
+// Package sni is about the router of a hosted control plane, which takes TLS on one port and passes it on by the name
+// that the client asks for. It lists the routes, and tests them with real connections.
+package sni
+
+import (
+	"context"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net/netip"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+)
+
+const (
+	frontPort = 443
+	dnsPort   = 53
+	zone      = ".hypershift.local"
+	// patience outlasts the router's own three attempts on a backend that refuses.
+	patience = 15 * time.Second
+)
+
+// Target implements target.Target. Its files are the certificate authorities to trust.
+type Target struct{}
+
+// Name implements target.Target.
+func (Target) Name() string { return "sni" }
+
+// Render implements target.Target.
+func (Target) Render(audit.Cluster, target.Options) (target.Rendering, error) {
+	return target.Rendering{}, errors.New("sni is only audited: --format sni-routes lists the routes")
+}
+
+// router is one hosted cluster's, as a worker meets it.
+type router struct {
+	endpoint netip.AddrPort
+	// dns is not valid where the machine's own resolver is to be asked.
+	dns    netip.AddrPort
+	domain string
+	roots  *x509.CertPool
+}
+
+// Read implements target.Target.
+func (Target) Read(inputs []target.Input, opts target.Options) (_ target.Rules, err error) {
+	r := &router{domain: strings.ToLower(opts.ClusterName) + zone, roots: x509.NewCertPool()}
+	if opts.Endpoint == "" || opts.ClusterName == "" {
+		return nil, errors.New("an audit of sni needs --endpoint and --cluster-name")
+	}
+	if len(validation.IsDNS1123Subdomain(r.domain)) > 0 {
+		return nil, fmt.Errorf("--cluster-name %q is not the name of a hosted cluster", opts.ClusterName)
+	}
+	if r.endpoint, err = parseAddress("--endpoint", opts.Endpoint, frontPort); err == nil && opts.DNSServer != "" {
+		r.dns, err = parseAddress("--dns-server", opts.DNSServer, dnsPort)
+	}
+	for _, input := range inputs {
+		err = errors.Join(err, r.trust(input))
+	}
+	return r, err
+}
+
+func parseAddress(flag, text string, port uint16) (netip.AddrPort, error) {
+	if address, err := netip.ParseAddr(text); err == nil {
+		return netip.AddrPortFrom(address.Unmap(), port), nil
+	}
+	address, err := netip.ParseAddrPort(text)
+	if err != nil {
+		return address, fmt.Errorf("%s %q is not an IP address, with or without a port", flag, text)
+	}
+	return netip.AddrPortFrom(address.Addr().Unmap(), address.Port()), nil
+}
+
+// trust adds the certificates of a PEM file, or the authorities inside a kubeconfig. Errors quote neither, as both may
+// hold keys.
+func (r *router) trust(input target.Input) error {
+	text := []byte(input.Text)
+	if config, err := clientcmd.Load(text); err == nil && len(config.Clusters) > 0 {
+		text = nil
+		for _, cluster := range config.Clusters {
+			text = append(append(text, cluster.CertificateAuthorityData...), '\n')
+		}
+	}
+	// The decoder passes over a block that is damaged, so they are counted first.
+	begun, read := strings.Count(string(text), "-----BEGIN CERTIFICATE"), 0
+	for block, rest := pem.Decode(text); block != nil; block, rest = pem.Decode(rest) {
+		if certificate, err := x509.ParseCertificate(block.Bytes); err == nil && block.Type == "CERTIFICATE" {
+			r.roots.AddCert(certificate)
+			read++
+		}
+	}
+	switch {
+	case begun == 0:
+		return fmt.Errorf("%s has no certificate: give the authorities in PEM, or a kubeconfig that holds them", input.Name)
+	case read < begun:
+		return fmt.Errorf("%s: %d of its %d certificates are damaged or cut off", input.Name, begun-read, begun)
+	}
+	return nil
+}
+
+// NeedsMatrix implements target.Checklist.
+func (*router) NeedsMatrix() bool { return false }
+
+// Audit implements target.Rules.
+func (r *router) Audit(c audit.Cluster) (verdict.Verdict, error) {
+	return r.AuditLive(context.Background(), c)
+}
