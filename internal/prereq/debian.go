@@ -85,8 +85,18 @@ func unpack(ctx context.Context, pkg, tree string) error {
 // Nmap returns the command line that runs Debian's nmap, to which a test appends its arguments.
 func Nmap(t testing.TB) []string {
 	t.Helper()
-	tree := DebianTree(t, "nmap")
+	return unpacked(DebianTree(t, "nmap"), `NMAPDIR="$0/usr/share/nmap" exec "$0/usr/bin/nmap" "$@"`)
+}
+
+// HAProxy is the same for Debian's haproxy.
+func HAProxy(t testing.TB) []string {
+	t.Helper()
+	return unpacked(DebianTree(t, "haproxy"), `exec "$0/usr/sbin/haproxy" "$@"`)
+}
+
+// unpacked returns the command line that runs a script with a tree's libraries, and the tree as $0.
+func unpacked(tree, script string) []string {
 	return []string{"sh", "-c", `for dir in "$0"/lib/*-linux-* "$0"/usr/lib/*-linux-* "$0"/usr/lib/*-linux-*/blas; do
 		export LD_LIBRARY_PATH="$dir${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"; done
-		NMAPDIR="$0/usr/share/nmap" exec "$0/usr/bin/nmap" "$@"`, tree}
+		` + script, tree}
 }

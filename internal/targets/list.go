@@ -23,6 +23,8 @@ type Entry struct {
 	target.Target
 	// Takes holds for rendering and auditing alike. ToRender and ToAudit are for that alone.
 	Takes, ToRender, ToAudit Option
+	// Claim is that of its spec, unless its rules are held against the matrix. Never change one.
+	Claim string
 }
 
 // All returns every target. Each has a spec in the perimeter suite.
@@ -36,7 +38,10 @@ func All() []Entry {
 		{Target: ingressnodefirewall.Target{}, Takes: Groups | RestrictSources | Interfaces},
 		{Target: nft.Target{}, Takes: RestrictSources, ToAudit: Groups | Interfaces},
 		{Target: nmap.Target{}, Takes: Groups, ToAudit: RestrictSources | ScannedFrom},
-		{Target: sni.Target{}, ToAudit: Endpoint | ClusterName | DNSServer},
+		{
+			Target: sni.Target{}, ToAudit: Endpoint | ClusterName | DNSServer,
+			Claim: "every name of the hosted control plane resolves to its endpoint, and reaches the right backend by SNI",
+		},
 	}
 }
 

@@ -1,6 +1,7 @@
 package conformance
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/gate"
@@ -12,8 +13,8 @@ func perimeterSpecs() (specs []Spec) {
 	for _, entry := range targets.All() {
 		name := entry.Name()
 		specs = append(specs, Spec{
-			Phase: Perimeter, Claim: "the " + name + " rules admit all that is needed, and the world to nothing else",
-			needs: needs{target: name},
+			Phase: Perimeter, needs: needs{target: name},
+			Claim: cmp.Or(entry.Claim, "the "+name+" rules admit all that is needed, and the world to nothing else"),
 			check: func(ctx context.Context, run *gate.Run) (verdict.Verdict, error) { return run.Audit(ctx, name) },
 		})
 	}
