@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/text/unicode/norm"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -114,7 +115,14 @@ func (c *collector[T, P]) Problem(problem dump.Problem) {
 }
 
 func (c *collector[T, P]) Object(o dump.Object) {
-	if o.APIVersion != c.kind.APIVersion || o.Kind != c.kind.Name {
+	if o.APIVersion != c.kind.APIVersion {
+		return
+	}
+	if o.Kind != c.kind.Name {
+		if strings.EqualFold(strings.TrimRight(norm.NFKC.String(o.Kind), ". "), c.kind.Name) {
+			misspelt := fmt.Errorf("the kind %q should be %s", o.Kind, c.kind.Name)
+			c.Problem(dump.Problem{Place: o.Place, Err: misspelt, Broken: true})
+		}
 		return
 	}
 	var value T

@@ -197,6 +197,7 @@ func TestSNIRoutesAreTheSameLiveAndFromManifests(t *testing.T) {
 	changed("host: "+oauthHost, "host: =cmd").Expect(t, 1, "is not a host's name")
 	changed("host: "+oauthHost, "host: "+ignitionHost).Expect(t, 1, "several backends")
 	changed("{name: oauth-openshift}", "{name: [").Expect(t, 2, "m.yaml:")
+	changed("kind: Route", "kind: route").Expect(t, 2, `the kind "route" should be Route`)
 	routes("--from", manifests).Expect(t, 2, "--namespace")
 	routes("-n", "x", "--wide").Expect(t, 2, "does not use --wide")
 }
