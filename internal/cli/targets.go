@@ -37,6 +37,13 @@ func (f *TargetFlags) AddTo(flags *pflag.FlagSet) {
 	flags.StringVar(&o.Endpoint, "endpoint", "", "The `address` of a hosted control plane, with or without a port")
 	flags.StringVar(&o.ClusterName, "cluster-name", "", "The `name` of a hosted cluster")
 	flags.StringVar(&o.DNSServer, "dns-server", "", "The `address` that resolves its names (default: this machine's)")
+	flags.StringSliceVar(&o.CustomerProjects, "customer-project", nil,
+		"The ID or number of the project that alone may connect to a hosted control plane, as `[CLUSTER=]PROJECT`")
+	flags.StringSliceVar(&o.WorkerSubnets, "worker-subnet", nil,
+		"The name or CIDR of a hosted cluster's worker subnet, as `[CLUSTER=]SUBNET`")
+	flags.StringSliceVar(&o.Exempt, "exempt-namespace", nil,
+		"The `names` of namespaces that an admin policy leaves alone, beside the platform's")
+	flags.StringVar(&o.Priority, "priority", "", "The priority of the first admin policy, a `number` from 0 to 99")
 	flags.StringArrayVar(&f.existing, "existing", nil,
 		"A `file` of the target's objects, whose egress rules are to be kept; can be repeated")
 }

@@ -110,7 +110,7 @@ func (a *auditCommand) open(cmd *cobra.Command, args []string) (*targets.Reading
 	if err != nil {
 		return nil, err
 	}
-	if len(args) == 1 {
+	if _, probes := entry.Target.(target.Prober); len(args) == 1 && !probes {
 		return nil, fmt.Errorf("name the files with the rules of %s, or - for standard input", entry.Name())
 	}
 	opts, err := a.options.Resolve(&a.rules, nil)

@@ -22,6 +22,11 @@ type Target interface {
 	Read(inputs []Input, opts Options) (Rules, error)
 }
 
+// Prober is a Target that finds things out for itself, so that its audit can do without files.
+type Prober interface {
+	Probes()
+}
+
 // Rules is what a target has read. It may also be a Planner, a Checklist or Live.
 type Rules interface {
 	// Audit returns the findings, the target's own kinds among them, in the order of audit.Sort.
@@ -87,6 +92,13 @@ type Options struct {
 	// Endpoint (--endpoint) is the address of the hosted control plane of ClusterName (--cluster-name), whose names
 	// DNSServer (--dns-server) resolves.
 	Endpoint, ClusterName, DNSServer string
+	// CustomerProjects (--customer-project) and WorkerSubnets (--worker-subnet) are those of a hosted cluster. With
+	// several clusters, each is written CLUSTER=VALUE.
+	CustomerProjects, WorkerSubnets []string
+	// Exempt (--exempt-namespace) is namespaces that an admin policy leaves alone, beside the platform's.
+	Exempt []string
+	// Priority (--priority) is that of the first admin policy, as it was typed.
+	Priority string
 	// Existing (--existing) is objects of which a renderer keeps what is not its to decide, such as egress rules.
 	Existing []Input
 }

@@ -7,14 +7,17 @@ import (
 	"strings"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/adminpolicy"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/aws"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/firewalld"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/gcp"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/ibm"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/ingressnodefirewall"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/metalstack"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/networkpolicy"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/nft"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/nmap"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/psc"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/sni"
 )
 
@@ -42,13 +45,28 @@ func All() []Entry {
 			Target: sni.Target{}, ToAudit: Endpoint | ClusterName | DNSServer,
 			Claim: "every name of the hosted control plane resolves to its endpoint, and reaches the right backend by SNI",
 		},
+		{
+			Target: psc.Target{}, ToAudit: ClusterName | CustomerProjects | WorkerSubnets,
+			Claim: "each hosted control plane is reached over Private Service Connect, by its customer alone",
+		},
+		{
+			Target: networkpolicy.Target{},
+			Claim:  "the network policies admit every Service port, and cover every workload",
+		},
 	}
+}
+
+// Renderers returns every target that has a format, which is All and those that are audited as part of another.
+func Renderers() []Entry {
+	return append(All(),
+		Entry{Target: adminpolicy.Admin{}, ToRender: Groups | RestrictSources | Exempt | Priority},
+		Entry{Target: adminpolicy.ClusterWide{}, ToRender: Groups | RestrictSources | Exempt | Priority})
 }
 
 // Names returns the targets' names, with commas between.
 func Names() string {
 	var names []string
-	for _, entry := range All() {
+	for _, entry := range Renderers() {
 		names = append(names, entry.Name())
 	}
 	return strings.Join(names, ", ")
@@ -56,7 +74,7 @@ func Names() string {
 
 // Find returns the target of a name, in any letter case.
 func Find(name string) (Entry, error) {
-	all := All()
+	all := Renderers()
 	if i := slices.IndexFunc(all, func(e Entry) bool { return strings.EqualFold(e.Name(), name) }); i >= 0 {
 		return all[i], nil
 	}

@@ -25,6 +25,10 @@ const (
 	Endpoint
 	ClusterName
 	DNSServer
+	CustomerProjects
+	WorkerSubnets
+	Exempt
+	Priority
 )
 
 type field struct {
@@ -49,6 +53,10 @@ func fieldsOf(o target.Options) []field {
 		{Endpoint, "--endpoint", o.Endpoint != ""},
 		{ClusterName, "--cluster-name", o.ClusterName != ""},
 		{DNSServer, "--dns-server", o.DNSServer != ""},
+		{CustomerProjects, "--customer-project", len(o.CustomerProjects) > 0},
+		{WorkerSubnets, "--worker-subnet", len(o.WorkerSubnets) > 0},
+		{Exempt, "--exempt-namespace", len(o.Exempt) > 0},
+		{Priority, "--priority", o.Priority != ""},
 	}
 }
 

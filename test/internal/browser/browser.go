@@ -1,0 +1,4 @@
+// Package browser drives a real Chromium for tests.
+package browser
+
+import _ "github.com/chromedp/chromedp"
