@@ -1,9 +1,7 @@
 package main
 
 import (
-	"archive/tar"
 	"bytes"
-	"compress/gzip"
 	"debug/buildinfo"
 	"errors"
 	"fmt"
@@ -13,6 +11,9 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
+	"time"
+
+	"github.com/commatrix-tests/commatrix-tests/ci/internal/archive"
 )
 
 const (
@@ -44,11 +45,7 @@ func readPrograms(dir string) (p programs, err error) {
 		}
 	}
 	// openshift-tests takes its extensions gzipped.
-	var zipped bytes.Buffer
-	zipper := gzip.NewWriter(&zipped)
-	_, err = zipper.Write(p.files[suite])
-	err = errors.Join(err, zipper.Close())
-	p.files[suite+".gz"] = zipped.Bytes()
+	p.files[suite+".gz"], err = archive.Gzip(p.files[suite])
 	return p, err
 }
 
@@ -73,18 +70,11 @@ func staticArchitecture(program []byte) (string, error) {
 
 // layer has no times or owners, and lets any user run the programs and write to /tmp.
 func (p programs) layer() ([]byte, error) {
-	var layer bytes.Buffer
-	out := tar.NewWriter(&layer)
-	err := errors.Join(
-		out.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: "tmp/", Mode: 0o1777}),
-		out.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: path.Dir(binDir) + "/", Mode: 0o755}),
-		out.WriteHeader(&tar.Header{Typeflag: tar.TypeDir, Name: binDir + "/", Mode: 0o755}))
-	for _, name := range slices.Sorted(maps.Keys(p.files)) {
-		content := p.files[name]
-		headerErr := out.WriteHeader(&tar.Header{Name: path.Join(binDir, name), Mode: 0o755, Size: int64(len(content))})
-		_, writeErr := out.Write(content)
-		err = errors.Join(err, headerErr, writeErr)
+	files := []archive.File{
+		{Name: "tmp/", Mode: 0o1777}, {Name: path.Dir(binDir) + "/", Mode: 0o755}, {Name: binDir + "/", Mode: 0o755},
 	}
-	err = errors.Join(err, out.Close())
-	return layer.Bytes(), err
+	for _, name := range slices.Sorted(maps.Keys(p.files)) {
+		files = append(files, archive.File{Name: path.Join(binDir, name), Mode: 0o755, Content: p.files[name]})
+	}
+	return archive.Tar(files, time.Time{})
 }

@@ -16,7 +16,9 @@ func main() {
 	}
 	suite := &cobra.Group{ID: "suite", Title: "Commands:"}
 	root.AddGroup(suite)
-	commands := []*cobra.Command{newRunCommand(), newRunInPodCommand(), newCleanupCommand(), cli.VersionCommand()}
+	commands := []*cobra.Command{
+		newRunCommand(), newRunInPodCommand(), newCleanupCommand(), cli.VersionCommand(root.Name()),
+	}
 	for _, cmd := range commands {
 		cmd.GroupID = suite.ID
 		root.AddCommand(cmd)

@@ -2,28 +2,22 @@ package cli
 
 import (
 	"fmt"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/version"
 )
 
-// version is set by the Makefile.
-var version string
+// Version returns the programs' version.
+func Version() string { return version.Get().Version() }
 
-// Version returns the programs' version: the build's own, else the module's.
-func Version() string {
-	if info, ok := debug.ReadBuildInfo(); version == "" && ok {
-		return info.Main.Version
-	}
-	return version
-}
-
-// VersionCommand returns the "version" command.
-func VersionCommand() *cobra.Command {
+// VersionCommand returns the "version" command of a program, which is named as its user would type it.
+func VersionCommand(program string) *cobra.Command {
 	return &cobra.Command{
-		Use: "version", Short: "Print the version", Args: cobra.NoArgs,
+		Use: "version", Short: "Print the version and the commit", Args: cobra.NoArgs,
+		Example: "  " + program + " version",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			_, err := fmt.Fprintln(cmd.OutOrStdout(), cmd.Root().DisplayName(), Version())
+			_, err := fmt.Fprintln(cmd.OutOrStdout(), cmd.Root().DisplayName(), version.Get())
 			return err
 		},
 	}

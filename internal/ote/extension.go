@@ -4,8 +4,9 @@ package ote
 
 import (
 	"fmt"
-	"runtime/debug"
 	"time"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/version"
 )
 
 const apiVersion = "v1.1"
@@ -21,30 +22,24 @@ type Info struct {
 
 // NewInfo describes this program.
 func NewInfo(component Component, suites []Suite, images []Image) Info {
-	info := Info{APIVersion: apiVersion, Component: component, Suites: suites, Images: images}
-	if build, ok := debug.ReadBuildInfo(); ok {
-		info.Source = sourceOf(build.Settings)
+	return Info{
+		APIVersion: apiVersion, Source: sourceOf(version.Get()), Component: component, Suites: suites, Images: images,
 	}
-	return info
 }
 
-// Source is what the program was built from. It is empty for a build outside a checkout.
+// Source is what the program was built from. What the build did not record is empty.
 type Source struct {
 	Commit       string `json:"commit"`
 	BuildDate    string `json:"build_date"`
 	GitTreeState string `json:"git_tree_state"`
 }
 
-func sourceOf(settings []debug.BuildSetting) (source Source) {
-	for _, setting := range settings {
-		switch setting.Key {
-		case "vcs.revision":
-			source.Commit = setting.Value
-		case "vcs.time": // Go records no other time, so that builds can be reproduced
-			source.BuildDate = setting.Value
-		case "vcs.modified":
-			source.GitTreeState = map[string]string{"true": "dirty", "false": "clean"}[setting.Value]
-		}
+func sourceOf(build version.Build) Source {
+	source := Source{Commit: build.Commit, BuildDate: build.Date}
+	if build.Dirty {
+		source.GitTreeState = "dirty"
+	} else if build.Commit != "" {
+		source.GitTreeState = "clean"
 	}
 	return source
 }

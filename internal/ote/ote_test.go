@@ -3,7 +3,6 @@ package ote
 import (
 	"context"
 	"errors"
-	"runtime/debug"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -12,6 +11,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/report"
+	"github.com/commatrix-tests/commatrix-tests/internal/version"
 )
 
 var component = Component{"a", "b", "c"}
@@ -102,7 +102,8 @@ func TestThePageKeepsTextAsText(t *testing.T) {
 }
 
 func TestSource(t *testing.T) {
-	NewWithT(t).Expect(sourceOf([]debug.BuildSetting{
-		{Key: "vcs.revision", Value: "abc"}, {Key: "vcs.time", Value: "then"}, {Key: "vcs.modified", Value: "true"},
-	})).To(Equal(Source{Commit: "abc", BuildDate: "then", GitTreeState: "dirty"}))
+	g := NewWithT(t)
+	g.Expect(sourceOf(version.Build{Commit: "abc", Date: "then", Dirty: true})).To(Equal(Source{"abc", "then", "dirty"}))
+	g.Expect(sourceOf(version.Build{Commit: "abc"})).To(Equal(Source{"abc", "", "clean"}))
+	g.Expect(sourceOf(version.Build{})).To(BeZero(), "a tree that is not known is not clean")
 }
