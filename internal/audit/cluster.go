@@ -111,9 +111,6 @@ func (c Cluster) Needs(place Place, restrict bool) Needs {
 						need.Open.Networks = needs.everywhere()
 					}
 				}
-				if !place.onNode() && len(addresses) > 0 && !needs.IPv6 { // no IPv6 sender can reach these nodes
-					need.Must.Networks, need.Open.Networks = onlyIPv4(need.Must.Networks), onlyIPv4(need.Open.Networks)
-				}
 				needs.List = append(needs.List, need)
 				for _, name := range need.May.Union(need.Must).Names {
 					needs.Members[name] = nil
@@ -130,10 +127,6 @@ func (c Cluster) Needs(place Place, restrict bool) Needs {
 		needs.List = append(needs.List, tolerated(needs)...)
 	}
 	return needs
-}
-
-func onlyIPv4(networks []netip.Prefix) []netip.Prefix {
-	return slices.DeleteFunc(slices.Clone(networks), func(p netip.Prefix) bool { return p.Addr().Is6() })
 }
 
 // needsOf keeps the sources of a row's optional reasons from being required.
