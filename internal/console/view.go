@@ -1,0 +1,99 @@
+package console
+
+import (
+	"slices"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/page"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// view is the answer of /api/v1/matrix. web/src/api.ts has the same types.
+type view struct {
+	Cluster string   `json:"cluster"`
+	Groups  []string `json:"groups"`
+	Rows    []row    `json:"rows"`
+	// Gaps says why the matrix may be incomplete.
+	Gaps       []string   `json:"gaps"`
+	Comparison comparison `json:"comparison"`
+	Formats    []string   `json:"formats"`
+}
+
+type row struct {
+	Direction matrix.Direction `json:"direction"`
+	Group     string           `json:"group"`
+	Protocol  matrix.Protocol  `json:"protocol"`
+	MinPort   uint16           `json:"minPort"`
+	MaxPort   uint16           `json:"maxPort"`
+	Namespace string           `json:"namespace"`
+	Service   string           `json:"service"`
+	Pod       string           `json:"pod"`
+	Container string           `json:"container"`
+	Optional  bool             `json:"optional"`
+	// Documented is null for a row that was not compared.
+	Documented *bool `json:"documented"`
+}
+
+// comparison has either the Document's name, or the Problem that kept the matrix from being held against one.
+type comparison struct {
+	Document string           `json:"document"`
+	Problem  string           `json:"problem"`
+	Findings []matrix.Finding `json:"findings"`
+	Warnings []string         `json:"warnings"`
+}
+
+// emptyView has no list that JSON would make null.
+func emptyView() view {
+	return view{
+		Groups: []string{}, Rows: []row{}, Gaps: []string{}, Formats: []string{},
+		Comparison: comparison{Findings: []matrix.Finding{}, Warnings: []string{}},
+	}
+}
+
+func viewOf(facts page.Facts, formats []Format) view {
+	v, s := emptyView(), *facts.Survey
+	v.Cluster, v.Formats, v.Comparison.Problem = s.Profile.String(), namesOf(formats), facts.NoDocument
+	generated := s.Generated()
+	for _, finding := range generated.Findings {
+		v.Gaps = append(v.Gaps, finding.Message)
+	}
+	v.Gaps = append(v.Gaps, generated.Warnings...)
+	for _, group := range s.Groups {
+		if len(group.Nodes) > 0 {
+			v.Groups = append(v.Groups, group.Name)
+		}
+	}
+
+	var undocumented []matrix.Finding
+	if doc := facts.Document; doc != nil {
+		s.Strict = true // an add-on's port is a difference too, though the gate lets it pass
+		missing := s.Undocumented(*doc)
+		undocumented = missing.Findings
+		v.Comparison.Document = doc.Name
+		v.Comparison.Findings = append(v.Comparison.Findings, slices.Concat(undocumented, s.Unused(*doc).Findings)...)
+		v.Comparison.Warnings = append(v.Comparison.Warnings, missing.Warnings...)
+	}
+	for _, flow := range s.Matrix.Flows() {
+		r := rowOf(flow)
+		if facts.Document != nil && flow.Direction == matrix.Ingress &&
+			(flow.Group == matrix.EveryGroup || slices.Contains(v.Groups, flow.Group)) {
+			r.Documented = new(!slices.ContainsFunc(undocumented, r.overlaps))
+		}
+		v.Rows = append(v.Rows, r)
+	}
+	return v
+}
+
+func rowOf(flow matrix.Flow) row {
+	owner := flow.Owner()
+	return row{
+		Direction: flow.Direction, Group: flow.Group, Protocol: flow.Protocol,
+		MinPort: flow.Ports.Min, MaxPort: flow.Ports.Max,
+		Namespace: owner.Namespace, Service: owner.Service, Pod: owner.Pod, Container: owner.Container,
+		Optional: flow.Optional(),
+	}
+}
+
+func (r row) overlaps(f matrix.Finding) bool {
+	return f.MinPort <= r.MaxPort && r.MinPort <= f.MaxPort && f.Protocol == r.Protocol &&
+		(r.Group == matrix.EveryGroup || r.Group == f.Group)
+}

@@ -1,0 +1,98 @@
+import { Alert, Badge, Label, PageSection, Stack, Tab, TabTitleText, Tabs } from '@patternfly/react-core';
+import * as React from 'react';
+
+import type { Finding, Matrix, Ports, Row } from './api';
+import { type Filter, noFilter, portsText } from './filter';
+import { type Column, FilteredTable } from './FilteredTable';
+import { Remarks } from './Remarks';
+
+const identity: Column<Ports & { group: string }>[] = [
+  { title: 'Node group', cell: (item) => item.group || <i>every group</i> },
+  { title: 'Protocol', cell: (item) => item.protocol },
+  { title: 'Port', cell: portsText },
+];
+
+const undocumented = <Label isCompact status="warning">Not documented</Label>;
+
+const rowColumns: Column<Row>[] = [
+  ...identity,
+  { title: 'Namespace', wraps: true, cell: (row) => row.namespace },
+  { title: 'Service', wraps: true, cell: (row) => row.service },
+  { title: 'Pod', wraps: true, cell: (row) => row.pod },
+  { title: 'Container', wraps: true, cell: (row) => row.container },
+  {
+    title: 'Need',
+    cell: (row) => (row.direction !== 'Ingress' ? row.direction : row.optional ? 'Optional' : 'Required'),
+  },
+  {
+    title: 'Document',
+    cell: (row) => (row.documented === null ? 'Not compared' : row.documented ? 'Documented' : undocumented),
+  },
+];
+
+const findingColumns: Column<Finding>[] = [
+  ...identity,
+  {
+    title: 'Difference',
+    cell: (f) => (f.kind === 'missing' ? undocumented : <Label isCompact color="blue">Documented, not found</Label>),
+  },
+  { title: 'Detail', wraps: true, cell: (f) => <span style={{ whiteSpace: 'pre-line' }}>{f.message}</span> },
+];
+
+const namesOfRow = (row: Row) => [row.namespace, row.service, row.pod, row.container];
+const namesOfFinding = (finding: Finding) => [finding.message];
+
+/** A matrix that has rows. Its children are further alerts. */
+export function MatrixView({ matrix, children }: { matrix: Matrix; children: React.ReactNode }) {
+  const [tab, setTab] = React.useState<string | number>('rows');
+  const [filter, setFilter] = React.useState<Filter>(noFilter);
+  const { rows, gaps, comparison } = matrix;
+  const protocols = [...new Set([...rows, ...comparison.findings].map((item) => item.protocol))].sort();
+  const filtering = { filter, setFilter, groups: matrix.groups, protocols };
+  const differences = comparison.problem ? 'not compared' : comparison.findings.length;
+  const title = (text: string, count: number | string) => (
+    <TabTitleText>{text} <Badge isRead>{count}</Badge></TabTitleText>
+  );
+  return (
+    <PageSection hasBodyWrapper={false}>
+      <Stack hasGutter aria-live="polite" style={{ height: 'auto' }}>
+        <Remarks variant="warning" title="This matrix may be incomplete" texts={gaps} />
+        {children}
+      </Stack>
+      <Tabs id="commatrix" activeKey={tab} onSelect={(_, key) => setTab(key)} mountOnEnter unmountOnExit>
+        <Tab eventKey="rows" title={title('Ports', rows.length)}>
+          <FilteredTable label="Ports" items={rows} columns={rowColumns} names={namesOfRow} {...filtering} />
+        </Tab>
+        <Tab eventKey="differences" title={title('Differences from the document', differences)}>
+          <Stack hasGutter style={{ paddingBlockStart: 'var(--pf-t--global--spacer--md)' }}>
+            <ComparisonSummary matrix={matrix} />
+            <Remarks variant="warning" title="About the document" texts={comparison.warnings} />
+          </Stack>
+          {comparison.findings.length > 0 && (
+            <FilteredTable
+              label="Differences"
+              items={comparison.findings}
+              columns={findingColumns}
+              names={namesOfFinding}
+              {...filtering}
+            />
+          )}
+        </Tab>
+      </Tabs>
+    </PageSection>
+  );
+}
+
+function ComparisonSummary({ matrix: { comparison, gaps } }: { matrix: Matrix }) {
+  const { document, problem, findings } = comparison;
+  const look = { isInline: true, isPlain: true, component: 'h2' } as const;
+  if (problem) {
+    return <Remarks variant="warning" title="The matrix was not compared" texts={[problem]} />;
+  }
+  if (findings.length > 0) {
+    return <Alert {...look} variant="info" title={`Held against ${document}. The nodes' sockets were not read.`} />;
+  }
+  return gaps.length > 0
+    ? <Alert {...look} variant="warning" title={`No difference from ${document} in the part that could be derived`} />
+    : <Alert {...look} variant="success" title={`No difference from ${document}`} />;
+}
