@@ -148,6 +148,9 @@ func remove(ctx context.Context, prefix string) (wire.Tenure, error) {
 	if err == nil && meant(state.Holder) {
 		err = deleteTable(recorder.Table)
 	}
+	if err == nil {
+		_, err = endObservation(ctx, prefix)
+	}
 	if err != nil {
 		return wire.Tenure{}, err
 	}

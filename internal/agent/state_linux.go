@@ -50,27 +50,44 @@ func inspect(context.Context, wire.Nothing) (wire.State, error) {
 	if err != nil || !state.Recording {
 		return state, err
 	}
-	var conn nftables.Conn
-	for _, class := range recorder.Classes {
-		for _, family := range []string{"_v4", "_v6"} {
-			name := string(class) + family
-			elements, err := conn.GetSetElements(&nftables.Set{Table: inetTable(recorder.Table), Name: name})
+	state.Drops, state.Full, err = readRecords(recorder.Table, recorder.Classes)
+	return state, err
+}
+
+// readRecords returns the elements of the classes' sets, and the classes that have no room for more.
+func readRecords(table string, classes []recorder.Class) (records []wire.Drop, full []recorder.Class, _ error) {
+	for _, class := range classes {
+		for _, name := range []string{string(class) + "_v4", string(class) + "_v6"} {
+			elements, err := readSet(table, name)
 			if err != nil {
-				return state, fmt.Errorf("reading the set %s: %w", name, err)
+				return nil, nil, err
 			}
-			if len(elements) >= recorder.Size && !slices.Contains(state.Full, class) {
-				state.Full = append(state.Full, class)
+			if len(elements) >= recorder.Size && !slices.Contains(full, class) {
+				full = append(full, class)
 			}
 			for _, element := range elements {
-				drop, err := parseDrop(class, element)
+				record, err := parseDrop(class, element)
 				if err != nil {
-					return state, fmt.Errorf("reading the set %s: %w", name, err)
+					return nil, nil, fmt.Errorf("reading the set %s: %w", name, err)
 				}
-				state.Drops = append(state.Drops, drop)
+				records = append(records, record)
 			}
 		}
 	}
-	return state, nil
+	return records, full, nil
+}
+
+func readSet(table, name string) ([]nftables.SetElement, error) {
+	elements, err := new(nftables.Conn).GetSetElements(&nftables.Set{Table: inetTable(table), Name: name})
+	if err != nil {
+		return nil, fmt.Errorf("reading the set %s: %w", name, err)
+	}
+	return elements, nil
+}
+
+// isPassing reports whether a table is one of those that these programs make for a while.
+func isPassing(table *nftables.Table) bool {
+	return isOurs(table, scratchTable) || strings.HasPrefix(table.Name, recorder.ObserverPrefix)
 }
 
 // readTables returns the state without its drops.
@@ -86,7 +103,7 @@ func readTables() (wire.State, error) {
 	for _, table := range tables {
 		if isOurs(table, recorder.Table) {
 			state.Loaded = true
-		} else if !isOurs(table, scratchTable) {
+		} else if !isPassing(table) {
 			state.Foreign = append(state.Foreign, "table "+familyNames[table.Family]+" "+table.Name)
 		}
 	}
@@ -100,7 +117,7 @@ func readTables() (wire.State, error) {
 			state.Holder = holder
 		} else if ours && chain.Name == "record_"+string(recorder.Connection) {
 			state.Recording = true
-		} else if !ours && chain.Hooknum != nil {
+		} else if !ours && chain.Hooknum != nil && !isPassing(chain.Table) {
 			state.Foreign = append(state.Foreign,
 				"chain "+familyNames[chain.Table.Family]+" "+chain.Table.Name+" "+chain.Name)
 		}

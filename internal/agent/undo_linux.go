@@ -72,6 +72,11 @@ func saveUndo(ctx context.Context, trial wire.Trial, now wire.Tenure) error {
 
 // arm starts a timer that loads a file, in place of any earlier timer of that name.
 func arm(ctx context.Context, unit, file string, after time.Duration) error {
+	return armNft(ctx, unit, "Undo firewall rules that were not confirmed", after, "-f", file)
+}
+
+// armNft is arm for any arguments of nft.
+func armNft(ctx context.Context, unit, description string, after time.Duration, args ...string) error {
 	nft, err := exec.LookPath("nft")
 	if err != nil {
 		return errors.New("the node has no nft")
@@ -81,10 +86,11 @@ func arm(ctx context.Context, unit, file string, after time.Duration) error {
 	}
 	// Whichever comes first: a daemon-reload may start a monotonic timer anew, and the clock may be set back.
 	deadline := time.Now().Add(after + time.Second).UTC().Format(time.DateTime)
-	_, err = run(ctx, "", "systemd-run", "--quiet", "--collect", "--unit="+unit,
-		"--description=Undo firewall rules that were not confirmed",
-		fmt.Sprintf("--on-active=%dms", after.Milliseconds()), "--on-calendar="+deadline+" UTC",
-		"--timer-property=AccuracySec=10ms", "--timer-property=RemainAfterElapse=no", nft, "-f", file)
+	_, err = run(ctx, "", "systemd-run", append([]string{
+		"--quiet", "--collect", "--unit=" + unit, "--description=" + description,
+		fmt.Sprintf("--on-active=%dms", after.Milliseconds()), "--on-calendar=" + deadline + " UTC",
+		"--timer-property=AccuracySec=10ms", "--timer-property=RemainAfterElapse=no", nft,
+	}, args...)...)
 	return err
 }
 

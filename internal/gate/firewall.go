@@ -11,8 +11,10 @@ import (
 
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
 	"github.com/commatrix-tests/commatrix-tests/internal/cvo"
+	"github.com/commatrix-tests/commatrix-tests/internal/observe"
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/internal/probe"
+	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
 	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
 	"github.com/commatrix-tests/commatrix-tests/internal/roster"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
@@ -37,8 +39,9 @@ type Firewall struct {
 
 	rollout *rollout.Rollout
 	prober  *probe.Prober
-	// watch is nil until every node has confirmed the rules.
-	watch *watch.Watch
+	// watch and observer are nil until every node has confirmed the rules.
+	watch    *watch.Watch
+	observer *observe.Observer
 }
 
 // Firewall applies the current release's rules to every node.
@@ -126,6 +129,10 @@ func (f *Firewall) apply(ctx context.Context) (err error) {
 	}
 	f.ruled = time.Now()
 	if f.rolledOut, err = r.Nodes(ctx); err != nil {
+		return err
+	}
+	f.observer, err = observe.Start(ctx, r.agents, r.Progress, r.Namespace(), f.members.Names(), recorder.ObserverTimeout)
+	if err != nil {
 		return err
 	}
 	f.watch = watch.Start(ctx, r.agents, r.sockets, f.members.Names())

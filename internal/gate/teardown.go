@@ -28,7 +28,9 @@ func (r *Run) RemoveRules(ctx context.Context) error {
 	}
 	if f.watch != nil {
 		f.watch.Stop()
+		f.observer.Stop()
 		if r.KeepFirewall {
+			f.endObservation(ctx)
 			r.Progress.Warn("the rules stay in force until \"commatrix-tests cleanup\" removes them")
 			return nil
 		}

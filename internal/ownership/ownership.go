@@ -5,6 +5,9 @@ package ownership
 // Label is on every temporary namespace, pod and Service. EndpointSlices inherit it from their Service.
 const Label = "commatrix.openshift.io/temporary"
 
+// SourcesAnnotation is that with which users state the clients of a Service or a pod.
+const SourcesAnnotation = "commatrix.openshift.io/sources"
+
 // Selector selects what Labels marks.
 const Selector = Label + "=true"
 

@@ -1,12 +1,10 @@
 package plugin
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"net/netip"
 	"path/filepath"
 	"slices"
@@ -21,14 +19,12 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/cli"
 	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
-	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
 	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
 	"github.com/commatrix-tests/commatrix-tests/internal/watch"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
-	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
 )
 
 const mendName = "custom-entries-from-drops.csv"
@@ -212,19 +208,10 @@ func (r dropReport) mend(dir string, report *progress.Reporter) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	path := filepath.Join(dir, mendName)
-	earlier, err := matrixfile.ReadFile(path, matrixfile.ReadOptions{})
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return err
-	}
-	var text bytes.Buffer
-	wide := matrixfile.WriteOptions{Format: matrixfile.CSV, Wide: true}
-	err = matrixfile.Write(&text, earlier.Union(matrix.New(rows...)), wide)
+	_, err := addRows(dir, mendName, matrix.New(rows...))
 	if err == nil {
-		err = output.Write(dir, output.File{Name: mendName, Content: text.Bytes()})
-	}
-	if err == nil {
-		report.Printf("Wrote %s: delete the rows that should stay closed, and pass it to --custom-entries-file", path)
+		report.Printf("Wrote %s: delete the rows that should stay closed, and pass it to --custom-entries-file",
+			filepath.Join(dir, mendName))
 	}
 	return err
 }

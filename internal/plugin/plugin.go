@@ -37,7 +37,7 @@ func NewCommand(programPath string) *cobra.Command {
 	var connection kube.Flags
 	connection.AddTo(root.PersistentFlags())
 	root.AddCommand(newGenerate(&connection), newExplain(&connection), newFirewall(&connection), newAudit(&connection),
-		newServe(&connection), newDocumented(), newDiff(), cli.VersionCommand(name))
+		newObserve(&connection), newServe(&connection), newDocumented(), newDiff(), cli.VersionCommand(name))
 	for _, cmd := range root.Commands() {
 		cmd.Example = strings.ReplaceAll(cmd.Example, "oc commatrix", name)
 	}

@@ -32,4 +32,4 @@ const (
 var Classes = []Class{Connection, Noise, Portless}
 
 // HasPorts reports whether the class's records hold a port.
-func (c Class) HasPorts() bool { return c != Portless }
+func (c Class) HasPorts() bool { return c != Portless && c != InPortless && c != OutPortless }

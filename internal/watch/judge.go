@@ -69,7 +69,7 @@ func (l *Log) byPort() [][]wire.DropKey {
 			cmp.Compare(a.Source.BitLen(), b.Source.BitLen()))
 	}
 	var groups [][]wire.DropKey
-	for _, key := range slices.SortedFunc(maps.Keys(l.dropped), func(a, b wire.DropKey) int {
+	for _, key := range slices.SortedFunc(maps.Keys(l.dropped.Packets), func(a, b wire.DropKey) int {
 		return cmp.Or(byPort(a, b), a.Source.Compare(b.Source))
 	}) {
 		if last := len(groups) - 1; last >= 0 && byPort(groups[last][0], key) == 0 {
@@ -127,7 +127,7 @@ func (l *Log) listenersFor(drop wire.DropKey) []*listener {
 }
 
 func portName(drop wire.DropKey) string {
-	if flow := flowOf(drop); flow.Protocol != "" {
+	if flow := drop.Flow(); flow.Protocol != "" {
 		return flow.String()
 	}
 	return fmt.Sprintf("IP protocol %d", drop.Protocol)

@@ -16,11 +16,10 @@ const usualGap = 3 * interval
 
 // Log is all that was seen on one node.
 type Log struct {
-	node string
-	// counters holds the node's own counts at the last reading, and dropped the sums of their growth.
-	counters, dropped map[wire.DropKey]uint64
-	listeners         map[listenerKey]*listener
-	full              []recorder.Class
+	node      string
+	dropped   Tally
+	listeners map[listenerKey]*listener
+	full      []recorder.Class
 	// bareSince is when the node was first seen without the rules.
 	bareSince time.Time
 
@@ -44,10 +43,7 @@ type listener struct {
 
 // NewLog starts a node's log.
 func NewLog(node string, now time.Time) *Log {
-	return &Log{
-		node: node, start: now, lastRead: now,
-		dropped: map[wire.DropKey]uint64{}, listeners: map[listenerKey]*listener{},
-	}
+	return &Log{node: node, start: now, lastRead: now, listeners: map[listenerKey]*listener{}}
 }
 
 // AddDrops notes a reading of the node's firewall.
@@ -60,18 +56,7 @@ func (l *Log) AddDrops(state wire.State, now time.Time) {
 			l.full = append(l.full, class)
 		}
 	}
-	counters := map[wire.DropKey]uint64{}
-	for _, drop := range state.Drops {
-		counters[drop.DropKey] = drop.Packets
-		growth := drop.Packets
-		if last := l.counters[drop.DropKey]; last <= growth { // else the record was made anew
-			growth -= last
-		}
-		if growth > 0 {
-			l.dropped[drop.DropKey] += growth
-		}
-	}
-	l.counters = counters
+	l.dropped.Count(state.Drops)
 }
 
 // AddListeners notes a reading of the node's sockets, which completes a round.
@@ -102,17 +87,17 @@ func (l *Log) AddListeners(reading sockets.Reading, now time.Time) {
 
 // Forget takes what has been dropped so far of one of our own probes out of the log. Later packets count again.
 func (l *Log) Forget(target wire.Target, source netip.Addr) {
-	for key := range l.dropped {
+	for key := range l.dropped.Packets {
 		// Nobody else talks to a canary. For a real port, only the probe's own source is excused.
 		if key.Of(target) && (target.Greets || key.Source == source) {
-			delete(l.dropped, key)
+			delete(l.dropped.Packets, key)
 		}
 	}
 }
 
 // Dropped reports whether a new connection to one of a flow's ports was dropped.
 func (l *Log) Dropped(flow matrix.Flow) bool {
-	for key := range l.dropped {
+	for key := range l.dropped.Packets {
 		if key.Class != recorder.Noise && key.Protocol == flow.Protocol.Number() &&
 			flow.Ports.Contains(matrix.Port(key.Port)) {
 			return true

@@ -3,7 +3,6 @@ package watch
 import (
 	"net/netip"
 
-	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
 	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
 	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
@@ -26,21 +25,12 @@ type Loss struct {
 func (l *Log) Losses() []Loss {
 	var losses []Loss
 	for _, drops := range l.byPort() {
-		loss := Loss{Class: drops[0].Class, Name: portName(drops[0]), Flow: flowOf(drops[0])}
+		loss := Loss{Class: drops[0].Class, Name: portName(drops[0]), Flow: drops[0].Flow()}
 		loss.Listener, loss.Harmless = l.victim(drops)
 		for _, drop := range drops {
-			loss.Packets, loss.Sources = loss.Packets+l.dropped[drop], append(loss.Sources, drop.Source)
+			loss.Packets, loss.Sources = loss.Packets+l.dropped.Packets[drop], append(loss.Sources, drop.Source)
 		}
 		losses = append(losses, loss)
 	}
 	return losses
-}
-
-func flowOf(drop wire.DropKey) matrix.Flow {
-	for _, protocol := range matrix.Protocols() {
-		if protocol.Number() == drop.Protocol {
-			return matrix.Flow{Protocol: protocol, Ports: matrix.Port(drop.Port)}
-		}
-	}
-	return matrix.Flow{}
 }

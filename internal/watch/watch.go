@@ -5,33 +5,24 @@ package watch
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"golang.org/x/sync/semaphore"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/remote"
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
-	"github.com/commatrix-tests/commatrix-tests/internal/kube"
+	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
 	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
 )
 
-const (
-	interval = 4 * time.Second
-	// roundTimeout ends a reading that waits for a node or an API server that is away. The next one tries afresh.
-	roundTimeout = 30 * time.Second
-	// maxReadings bounds how many nodes are read in the background at once.
-	maxReadings = 32
-)
+const interval = 4 * time.Second
 
 // Watch reads nodes in the background until it is stopped.
 type Watch struct {
 	agents  *remote.Agents
 	sockets *sockets.Reader
 	nodes   map[string]*watched
-
-	stop    context.CancelFunc
-	stopped sync.WaitGroup
+	stop    func()
 }
 
 type watched struct {
@@ -43,30 +34,17 @@ type watched struct {
 // Start begins to watch. The watch outlives ctx, and ends with Stop.
 func Start(ctx context.Context, agents *remote.Agents, reader *sockets.Reader, nodes []string) *Watch {
 	w := &Watch{agents: agents, sockets: reader, nodes: map[string]*watched{}}
-	ctx, w.stop = context.WithCancel(context.WithoutCancel(ctx))
 	for _, node := range nodes {
 		w.nodes[node] = &watched{semaphore.NewWeighted(1), NewLog(node, time.Now())}
 	}
-	turns := semaphore.NewWeighted(maxReadings)
-	for _, node := range nodes {
-		w.stopped.Go(func() {
-			for turns.Acquire(ctx, 1) == nil {
-				round, cancel := context.WithTimeout(ctx, roundTimeout)
-				_ = w.Read(round, node, nil) // a failed reading shows as unwatched time
-				cancel()
-				turns.Release(1)
-				_ = kube.Sleep(ctx, interval)
-			}
-		})
-	}
+	w.stop = fanout.Poll(ctx, nodes, interval, func(ctx context.Context, node string) {
+		_ = w.Read(ctx, node, nil) // a failed reading shows as unwatched time
+	})
 	return w
 }
 
 // Stop ends the watch, and waits for readings in progress.
-func (w *Watch) Stop() {
-	w.stop()
-	w.stopped.Wait()
-}
+func (w *Watch) Stop() { w.stop() }
 
 // Read reads a node now and, if that worked and then is not nil, calls it with the node's log.
 func (w *Watch) Read(ctx context.Context, node string, then func(*Log)) error {

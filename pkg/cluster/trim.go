@@ -85,7 +85,7 @@ func trimService(service *corev1.Service) corev1.Service {
 	return corev1.Service{ObjectMeta: trimMeta(&service.ObjectMeta), Spec: corev1.ServiceSpec{
 		Type: service.Spec.Type, Selector: service.Spec.Selector, Ports: service.Spec.Ports,
 		HealthCheckNodePort: service.Spec.HealthCheckNodePort, ExternalTrafficPolicy: service.Spec.ExternalTrafficPolicy,
-		LoadBalancerSourceRanges: service.Spec.LoadBalancerSourceRanges,
+		LoadBalancerSourceRanges: service.Spec.LoadBalancerSourceRanges, ClusterIPs: service.Spec.ClusterIPs,
 	}}
 }
 

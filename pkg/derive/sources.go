@@ -8,10 +8,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/catalog"
+	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-const sourcesKey = "commatrix.openshift.io/sources"
+const sourcesKey = ownership.SourcesAnnotation
 
 var (
 	unstated    matrix.Sources

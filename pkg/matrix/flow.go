@@ -75,8 +75,11 @@ const (
 	Inferred Evidence = "inferred"
 )
 
+// Observed is the evidence of a row for traffic that was seen. Such rows are never all that there can be.
+const Observed Evidence = "observed"
+
 var evidenceOrder = []Evidence{
-	FromEndpointSlice, FromPod, FromService, FromCatalog, FromFile, FromSocket, Published, Derived, Inferred,
+	FromEndpointSlice, FromPod, FromService, FromCatalog, FromFile, FromSocket, Published, Derived, Inferred, Observed,
 }
 
 // Path is the way that a flow's packets take through a node. It is empty when not known.

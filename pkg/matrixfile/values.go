@@ -66,11 +66,11 @@ func parsePath(text string) (matrix.Path, error) {
 	return "", fmt.Errorf("path %q is neither host nor nat", text)
 }
 
-// parseEvidence keeps only a document's own kinds. That a file says "pod" does not put the port on a pod of this
-// cluster, and the rules that leave out declared ports must not reach a custom entry.
+// parseEvidence keeps only the kinds that belong to files. That a file says "pod" does not put the port on a pod of
+// this cluster, and the rules that leave out declared ports must not reach a custom entry.
 func parseEvidence(text string) matrix.Evidence {
 	switch evidence := matrix.Evidence(strings.ToLower(text)); evidence {
-	case matrix.Published, matrix.Derived, matrix.Inferred:
+	case matrix.Published, matrix.Derived, matrix.Inferred, matrix.Observed:
 		return evidence
 	}
 	return matrix.FromFile

@@ -10,7 +10,8 @@ import (
 
 func e2eSpecs() []Spec {
 	s := side(current)
-	return inPhase(E2E, workloadSpecs(s), []Spec{commandSpec(s), inForceSpec(s), operatorsSpec(s), dropsSpec(s)})
+	return inPhase(E2E, workloadSpecs(s),
+		[]Spec{commandSpec(s), inForceSpec(s), operatorsSpec(s), dropsSpec(s), exercisedSpec(s)})
 }
 
 // workloadSpecs are the built-in e2e tests.
@@ -44,6 +45,18 @@ func (s side) workload(claim, doing string, test workload.Check) Spec {
 		return pods.Run(ctx, doing, nodes, test), nil
 	})
 	return Spec{Claim: claim, needs: needs{workload: true}, check: check}
+}
+
+// exercisedSpec says how much of the matrix a green run vouches for.
+func exercisedSpec(s side) Spec {
+	check := s.release(func(ctx context.Context, run *gate.Run, release *gate.Release) (verdict.Verdict, error) {
+		firewall, err := run.Firewall(ctx)
+		if err != nil {
+			return verdict.Verdict{}, err
+		}
+		return firewall.Exercised(ctx, release)
+	})
+	return Spec{Claim: "every node's traffic is read, and the rows that it exercised are counted", check: check}
 }
 
 func commandSpec(s side) Spec {

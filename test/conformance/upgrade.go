@@ -27,6 +27,7 @@ func upgradeSpecs() []Spec {
 			{Claim: "every port that the old rules close is documented and lost no connection", check: s.release(admitted)},
 			operatorsSpec(s),
 			dropsSpec(s),
+			exercisedSpec(s),
 		},
 	)
 }

@@ -25,6 +25,7 @@ func TestDualStackWithNftablesProxy(t *testing.T) {
 		subtest{"from audit to enforcement", fromAuditToEnforcement},
 		subtest{"nmap sees what the rules let in", scannedUnderTheFirewall},
 		subtest{"sources are restricted", restrictedSources},
+		subtest{"traffic is observed", observedTraffic},
 		underFault("a killed rollout puts back what was there", clientKilled),
 		subtest{"green with least RBAC, restricted sources, the guard and reboots", strictest},
 	)
@@ -34,7 +35,11 @@ func greenOnDualStack(t *testing.T, c *cluster) {
 	g := NewWithT(t)
 	r := c.suite(t, "validation,firewall,e2e", "--strict", "--e2e-command",
 		"kubectl get node w2 --output=name && "+junit(`<testcase name="a"/>`))
-	r.expectGreen(t, 25)
+	r.expectGreen(t, 26)
+	// The suite has probed sshd, and that is no use of it.
+	g.Expect(r.spec(t, exercised).Notes).To(ContainElements(MatchRegexp(`^[2-9] of the matrix's \d+ rows were exercised`),
+		And(HavePrefix("not exercised in group master: tcp/22,"), Not(ContainSubstring("6443")))))
+	g.Expect(read(t, r.dir, "egress-observed.csv")).To(ContainSubstring("Egress,TCP,10250,,,,,master,false,worker,"))
 	g.Expect(read(t, r.dir, "e2e-command.log")).To(Equal("node/w2\n"))
 	for _, canary := range []string{tcpCanary, udpCanary} {
 		g.Expect(r.spec(t, canary).Notes).To(And(HaveLen(6), ContainElements(

@@ -3,6 +3,7 @@
 package integration
 
 import (
+	"strings"
 	"testing"
 
 	. "github.com/onsi/gomega"
@@ -19,7 +20,7 @@ func TestBehindTheAWSFilter(t *testing.T) {
 
 func greenBehindFilter(t *testing.T, c *cluster) {
 	r := c.suite(t, "validation,firewall,e2e", "--strict")
-	r.expectGreen(t, 24)
+	r.expectGreen(t, 25)
 	NewWithT(t).Expect(r.spec(t, reachable).Warnings).To(ContainElements(
 		MatchRegexp("^node cp: not provable .*tcp/2379.*tcp/10256"), MatchRegexp("^node w1: not provable .*tcp/10256")))
 }
@@ -50,6 +51,8 @@ func upgradeWithNewPort(t *testing.T, c *cluster) {
 
 	g := NewWithT(t)
 	g.Expect(r.spec(t, newVersion).Notes).To(ConsistOf("upgraded from 1.33.4 to 1.34.3"))
+	g.Expect(r.spec(t, strings.Replace(exercised, "e2e", "upgrade", 1)).Notes).
+		To(ContainElement(MatchRegexp(`^[2-9] of the matrix's \d+ rows were exercised`)))
 	g.Expect(r.spec(t, newVersion).Warnings).To(BeEmpty())
 	g.Expect(read(t, r.dir, "e2e-command.log")).To(ContainSubstring("Server Version: v1.34.3"))
 	g.Expect(read(t, r.dir, "communication-matrix.csv")).NotTo(ContainSubstring("9100"))

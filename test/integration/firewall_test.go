@@ -113,7 +113,7 @@ func strictest(t *testing.T, c *cluster) {
 
 	r := c.suite(t, "validation,firewall,e2e", as("suite"), "--strict", "--restrict-sources", "--guard-nat",
 		"--reboot-command", "commatrix-lab reboot")
-	r.expectGreen(t, 27)
+	r.expectGreen(t, 28)
 	g.Expect(r.spec(t, restricted).Notes).
 		To(ContainElement(MatchRegexp("node cp dropped and recorded .* restricted tcp/2379")))
 	g.Expect(r.spec(t, rebooted).Notes).To(ContainElements(

@@ -139,7 +139,7 @@ func wholeSuiteOnOpenShift(t *testing.T, c *cluster) {
 	before, policy := boots(), c.policy(t)
 	r := c.suite(t, "conformance", "--strict", "--documented", flavourDocument, c.withAccounts(t)("suite"),
 		"--upgrade-to-version", "4.21.0", "--stall-after", "4m")
-	r.expectGreen(t, 53)
+	r.expectGreen(t, 55)
 	g.Expect(r.spec(t, newVersion).Notes).To(ConsistOf("upgraded from 4.20.0 to 4.21.0"))
 	g.Expect(r.spec(t, newVersion).Warnings).To(BeEmpty(), "every kubelet is new")
 	g.Expect(r.spec(t, readBack).Warnings).To(ContainElement(ContainSubstring("--for-release 4.21.0")))

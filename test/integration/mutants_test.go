@@ -184,7 +184,7 @@ func cleanRun(t *testing.T, c *cluster) {
 		commatrix-lab exec w2 socat -u /dev/null TCP:10.200.0.11:7042,connect-timeout=6 || true
 		kubectl delete --filename '`+manifest+`'
 		`+junit(`<testcase name="a"/>`))
-	r.expectGreen(t, 25)
+	r.expectGreen(t, 26)
 	NewWithT(t).Expect(r.spec(t, noDrops).Warnings).To(ContainElement(
 		MatchRegexp("node w1 also dropped: .*tcp/7042 .*a test's listener.*udp/7041 .*broadcast")))
 }

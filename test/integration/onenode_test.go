@@ -36,7 +36,7 @@ func TestOneNode(t *testing.T) {
 func greenOnOneNode(t *testing.T, c *cluster) {
 	g := NewWithT(t)
 	r := c.suite(t, "validation,firewall,e2e", "--strict", "--debug-image", "localhost/minimal:lab")
-	r.expectGreen(t, 23)
+	r.expectGreen(t, 24)
 	g.Expect(r.summary.Cluster.Topology).To(Equal("sno"))
 	g.Expect(r.spec(t, tcpCanary).Notes).To(ContainElement(ContainSubstring("a probe from a pod on cp")))
 

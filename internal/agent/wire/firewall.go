@@ -25,7 +25,7 @@ const (
 	Confirm TrialOp = "confirm"
 	// Revert puts back what was there before the given holder's trial, confirmed or not.
 	Revert Op[string, Nothing] = "revert"
-	// Remove takes away the table, the undo and the boot rules of any holder whose name has the given prefix, and
+	// Remove takes away the tables, the undo and the boot rules of any holder whose name has the given prefix, and
 	// returns what is left.
 	Remove Op[string, Tenure] = "remove"
 
@@ -178,6 +178,16 @@ type Drop struct {
 // Of reports whether the record is of new connections to a probe's target, from any source of its family.
 func (k DropKey) Of(target Target) bool {
 	return k.Is(target.Protocol, target.Address.Port()) && k.Source.Is4() == target.Address.Addr().Is4()
+}
+
+// Flow returns the record's protocol and port. It has no protocol if a matrix cannot have this one.
+func (k DropKey) Flow() matrix.Flow {
+	for _, protocol := range matrix.Protocols() {
+		if protocol.Number() == k.Protocol {
+			return matrix.Flow{Protocol: protocol, Ports: matrix.Port(k.Port)}
+		}
+	}
+	return matrix.Flow{}
 }
 
 // Is reports whether the record is of new connections to a port.

@@ -1,0 +1,49 @@
+package observe
+
+import (
+	"slices"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// Annotations returns the commands that state the sources of the entries on their Services. client is oc or kubectl.
+// An annotation holds for all of a Service's ports, so one with a port of whose clients nothing is known gets none.
+func Annotations(survey *verdict.Survey, entries matrix.Matrix, client string) (commands []target.Command) {
+	proposed := entries.Flows()
+	for _, service := range survey.Services {
+		serves := func(r matrix.Reason) bool {
+			return r.Owner.Namespace == service.Namespace && r.Owner.Service == service.Name
+		}
+		stated, _ := matrix.ParseSources(service.Annotations[ownership.SourcesAnnotation]) // a bad one states nothing
+		wanted, known := stated, true
+		for _, row := range survey.Matrix.Flows() {
+			if !slices.ContainsFunc(row.Reasons, serves) {
+				continue
+			}
+			var seen matrix.Sources
+			for _, entry := range proposed {
+				if entry.Group == row.Group && entry.Protocol == row.Protocol && entry.Ports == row.Ports {
+					seen = entry.Sources()
+				}
+			}
+			// What the row states may come from another of its owners, whose clients the Service may share.
+			known = known && seen.Union(row.Sources()) != matrix.Sources{}
+			if seen != (matrix.Sources{}) {
+				wanted = wanted.Union(seen).Union(row.Sources())
+			}
+		}
+		if known && wanted != stated {
+			commands = append(commands, target.Command{
+				Why: "The clients that were seen for the Service " + service.Namespace + "/" + service.Name,
+				Args: []string{
+					client, "annotate", "--overwrite", "--namespace=" + service.Namespace, "service/" + service.Name,
+					ownership.SourcesAnnotation + "=" + wanted.String(),
+				},
+			})
+		}
+	}
+	return commands
+}

@@ -1,0 +1,35 @@
+package plugin
+
+import (
+	"bytes"
+	"errors"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/output"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
+)
+
+// readEarlier returns the rows that an earlier command left in a file, if it did.
+func readEarlier(dir, name string) (matrix.Matrix, error) {
+	earlier, err := matrixfile.ReadFile(filepath.Join(dir, name), matrixfile.ReadOptions{})
+	if errors.Is(err, fs.ErrNotExist) {
+		return matrix.Matrix{}, nil
+	}
+	return earlier, err
+}
+
+// addRows adds to a file and never replaces it, since what one command saw the next may not. It returns all its rows.
+func addRows(dir, name string, rows matrix.Matrix) (matrix.Matrix, error) {
+	earlier, err := readEarlier(dir, name)
+	if err != nil {
+		return matrix.Matrix{}, err
+	}
+	all := earlier.Union(rows)
+	var text bytes.Buffer
+	if err := matrixfile.Write(&text, all, matrixfile.WriteOptions{Format: matrixfile.CSV, Wide: true}); err != nil {
+		return matrix.Matrix{}, err
+	}
+	return all, output.Write(dir, output.File{Name: name, Content: text.Bytes()})
+}
