@@ -18,7 +18,9 @@ func TestTheLabImportsNoProductCode(t *testing.T) {
 		}
 	}
 	for path := range strings.FieldsSeq(packages) {
-		if strings.HasPrefix(path, module) && path != program && !strings.HasPrefix(path+"/", module+"test/lab/") {
+		own := path == program || strings.HasPrefix(path+"/", module+"test/lab/")
+		// That package holds only what the linker is told of the commit.
+		if strings.HasPrefix(path, module) && !own && path != module+"internal/version" {
 			t.Errorf("the lab imports %s", path)
 		}
 	}
