@@ -6,7 +6,9 @@ export CGO_ENABLED := 0
 
 MODULE  := $(shell go list -m)
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null)
-LDFLAGS := -s -w -X $(MODULE)/internal/cli.version=$(VERSION)
+COMMIT  ?= $(shell git rev-parse HEAD 2>/dev/null)
+DATE    ?= $(shell git log -1 --no-show-signature --format=%cI 2>/dev/null)
+LDFLAGS := -s -w $(addprefix -X $(MODULE)/internal/version.,name=$(VERSION) commit=$(COMMIT) date=$(DATE))
 AGENT_ARCHITECTURES ?= amd64 arm64 ppc64le s390x
 
 # Tools are fetched once, outside the checkout and outside go.mod.
@@ -20,7 +22,7 @@ GOTESTSUM     := $(TOOLS)/gotestsum-$(GOTESTSUM_VERSION)/bin/gotestsum
 # it reports the files of the other one, and cannot read their exclusions once that one is gone.
 export GOLANGCI_LINT_CACHE := $(dir $(TOOLS))lint/$(firstword $(shell echo '$(CURDIR)' | cksum))
 
-.PHONY: help build test unit bench demo openshift prow faults mutants upstream-e2e image lint clean
+.PHONY: help build test unit bench demo openshift prow faults mutants upstream-e2e image release lint clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -29,7 +31,7 @@ build: ## Build the programs and the Linux agents into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/commatrix-tests ./cmd/oc-commatrix ./cmd/commatrix-lab
 	ln -sf oc-commatrix bin/kubectl-commatrix
 	for arch in $(AGENT_ARCHITECTURES); do \
-		GOOS=linux GOARCH=$$arch go build -ldflags '-s -w' -o bin/commatrix-agent-linux-$$arch ./cmd/commatrix-agent || exit; \
+		GOOS=linux GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o bin/commatrix-agent-linux-$$arch ./cmd/commatrix-agent || exit; \
 	done
 
 # One package at a time, since two labs would starve each other. Skipped tests are listed at the end, with their reasons.
@@ -43,7 +45,7 @@ unit: $(GOTESTSUM) ## Run the tests that need no lab
 
 bench: ## Measure the plugin on a real API server and on large dumps, and a rollout on simulated nodes
 	@if [ "$$(uname -s) $$(id -u)" = "Linux 0" ]; then go run ./cmd/commatrix-lab setup --version 1.34.3; fi
-	go test -v -run '^$$' -bench 'Live|MustGather' -benchtime 9x ./test/bench
+	go test -v -run '^$$' -bench 'Start|Live|MustGather' -benchtime 9x ./test/bench
 	go test -v -run '^$$' -bench Dump -benchtime 1x ./test/bench
 	go test -run '^$$' -bench RolloutOnSimulatedNodes -benchtime 3x ./internal/rollout
 
@@ -62,6 +64,9 @@ upstream-e2e: build ## Run Kubernetes' own e2e tests on a new lab, under the sui
 
 image: build ## Build the container image into bin/commatrix-tests-image.tar, without Docker
 	go run ./ci/image
+
+release: ## Build the archives, their checksums and the Krew manifest into bin/release/
+	go run ./ci/release $(RELEASE_FLAGS)
 
 faults: ## Break rollouts on a lab, in every way that has a test; needs root
 	$(call long-test,TestFaults)
