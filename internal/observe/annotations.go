@@ -4,14 +4,19 @@ import (
 	"slices"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
-	"github.com/commatrix-tests/commatrix-tests/internal/target"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-// Annotations returns the commands that state the sources of the entries on their Services. client is oc or kubectl.
+// Annotation is the sources that a Service should state.
+type Annotation struct {
+	Namespace, Service string
+	Sources            matrix.Sources
+}
+
+// Annotations returns what states the sources of the entries on their Services.
 // An annotation holds for all of a Service's ports, so one with a port of whose clients nothing is known gets none.
-func Annotations(survey *verdict.Survey, entries matrix.Matrix, client string) (commands []target.Command) {
+func Annotations(survey *verdict.Survey, entries matrix.Matrix) (annotations []Annotation) {
 	proposed := entries.Flows()
 	for _, service := range survey.Services {
 		serves := func(r matrix.Reason) bool {
@@ -36,14 +41,8 @@ func Annotations(survey *verdict.Survey, entries matrix.Matrix, client string) (
 			}
 		}
 		if known && wanted != stated {
-			commands = append(commands, target.Command{
-				Why: "The clients that were seen for the Service " + service.Namespace + "/" + service.Name,
-				Args: []string{
-					client, "annotate", "--overwrite", "--namespace=" + service.Namespace, "service/" + service.Name,
-					ownership.SourcesAnnotation + "=" + wanted.String(),
-				},
-			})
+			annotations = append(annotations, Annotation{service.Namespace, service.Name, wanted})
 		}
 	}
-	return commands
+	return annotations
 }

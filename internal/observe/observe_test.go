@@ -17,7 +17,6 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
 	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
 	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
-	"github.com/commatrix-tests/commatrix-tests/internal/target"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/targettest"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
@@ -207,18 +206,17 @@ func TestAProbeExercisesNothing(t *testing.T) {
 
 func TestAServiceIsAnnotatedOnlyIfAllItsPortsHaveKnownClients(t *testing.T) {
 	g := NewWithT(t)
-	annotate := func(s *verdict.Survey) (commands []string) {
+	annotate := func(s *verdict.Survey) (stated []string) {
 		entries := observe.Of(s, logs("w1 in_data tcp/9100 10.0.0.1")).Review(true).Entries
-		for _, command := range observe.Annotations(s, entries, "oc") {
-			commands = append(commands, target.Quote(command.Args...))
+		for _, a := range observe.Annotations(s, entries) {
+			stated = append(stated, a.Namespace+"/"+a.Service+" "+a.Sources.String())
 		}
-		return commands
+		return stated
 	}
-	const command = "oc annotate --overwrite --namespace=shop service/metrics commatrix.openshift.io/sources="
-	g.Expect(annotate(survey(t, ""))).To(ConsistOf(command + "master"))
+	g.Expect(annotate(survey(t, ""))).To(ConsistOf("shop/metrics master"))
 	g.Expect(annotate(survey(t, "TCP,9101,worker,shop,metrics,\n"))).To(BeEmpty())
 
 	stated := survey(t, "")
 	stated.Services[0].Annotations = map[string]string{ownership.SourcesAnnotation: "192.0.2.0/24"}
-	g.Expect(annotate(stated)).To(ConsistOf(command + "192.0.2.0/24,master"))
+	g.Expect(annotate(stated)).To(ConsistOf("shop/metrics 192.0.2.0/24,master"))
 }

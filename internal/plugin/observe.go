@@ -13,6 +13,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/observe"
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
+	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
@@ -135,7 +136,7 @@ func (o *observeCommand) conclude(
 		return err
 	}
 	client, _, _ := strings.Cut(cmd.Root().DisplayName(), " ")
-	script := target.Plan{Add: observe.Annotations(survey, entries, client)}.Script()
+	script := annotating(client, observe.Annotations(survey, entries)).Script()
 	if err := output.Write(o.destDir, output.File{Name: annotationsName, Content: []byte(script)}); err != nil {
 		return err
 	}
@@ -145,4 +146,17 @@ func (o *observeCommand) conclude(
 		return cli.ErrFailed
 	}
 	return nil
+}
+
+func annotating(client string, annotations []observe.Annotation) (plan target.Plan) {
+	for _, a := range annotations {
+		plan.Add = append(plan.Add, target.Command{
+			Why: "The clients that were seen for the Service " + a.Namespace + "/" + a.Service,
+			Args: []string{
+				client, "annotate", "--overwrite", "--namespace=" + a.Namespace, "service/" + a.Service,
+				ownership.SourcesAnnotation + "=" + a.Sources.String(),
+			},
+		})
+	}
+	return plan
 }
