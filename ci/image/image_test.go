@@ -40,7 +40,9 @@ func standIn(t *testing.T, system string) []byte {
 func built(t *testing.T) options {
 	t.Helper()
 	dir, program := t.TempDir(), standIn(t, "linux")
-	for _, name := range []string{suite, "commatrix-agent-linux-amd64", "commatrix-agent-linux-s390x", "commatrix-lab"} {
+	for _, name := range []string{
+		suite, plugin, "commatrix-agent-linux-amd64", "commatrix-agent-linux-s390x", "commatrix-lab",
+	} {
 		NewWithT(t).Expect(os.WriteFile(filepath.Join(dir, name), program, 0o700)).To(Succeed())
 	}
 	return options{bin: dir, tag: "localhost/suite:1", output: filepath.Join(t.TempDir(), "image.tar")}
@@ -78,7 +80,7 @@ func TestTheImageHasWhatTheContainerfileGives(t *testing.T) {
 	config, modes, files := unpack(t, opts)
 	g.Expect(modes).To(Equal(map[string]int64{
 		"tmp": 0o1777, "usr": 0o755, "usr/bin": 0o755,
-		"usr/bin/commatrix-tests": 0o755, "usr/bin/commatrix-tests.gz": 0o755,
+		"usr/bin/commatrix-tests": 0o755, "usr/bin/commatrix-tests.gz": 0o755, "usr/bin/oc-commatrix": 0o755,
 		"usr/bin/commatrix-agent-linux-amd64": 0o755, "usr/bin/commatrix-agent-linux-s390x": 0o755,
 	}))
 	unzipped := must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(files["usr/bin/commatrix-tests.gz"])))))

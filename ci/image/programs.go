@@ -18,6 +18,7 @@ import (
 
 const (
 	suite  = "commatrix-tests"
+	plugin = "oc-commatrix" // manifests/console runs it
 	agents = "commatrix-agent-linux-*"
 	binDir = "usr/bin"
 )
@@ -35,7 +36,7 @@ func readPrograms(dir string) (p programs, err error) {
 		return p, fmt.Errorf("%s has no %s: run \"make build\"", dir, agents)
 	}
 	p.files = map[string][]byte{}
-	for _, name := range append(names, suite) {
+	for _, name := range append(names, plugin, suite) {
 		file := filepath.Join(dir, name)
 		if p.files[name], err = os.ReadFile(file); err != nil {
 			return p, fmt.Errorf("%w: run \"make build\"", err)

@@ -31,6 +31,7 @@ func builtImage(t *testing.T) string {
 	if _, err := os.Stat(archive); err != nil {
 		g, bin := NewWithT(t), t.TempDir()
 		g.Expect(os.Symlink(suite, filepath.Join(bin, "commatrix-tests"))).To(Succeed())
+		g.Expect(os.Symlink(program.Build(t, "oc-commatrix"), filepath.Join(bin, "oc-commatrix"))).To(Succeed())
 		g.Expect(os.Symlink(agent, filepath.Join(bin, "commatrix-agent-linux-"+runtime.GOARCH))).To(Succeed())
 		program.Run(t, program.Command([]string{"CGO_ENABLED=0"},
 			"go", "run", ciDir+"/image", "--bin", bin, "--output", archive)).Must(t)
