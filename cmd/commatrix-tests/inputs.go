@@ -34,8 +34,8 @@ func (f *sessionFlags) inputs() []string { return slices.Concat(f.runFlags.input
 // spareInputs returns an error if a report would replace an input. That error cannot go into the reports.
 func (f *sessionFlags) spareInputs() error {
 	dir := f.artifactDir()
-	return output.Spare(f.inputs(),
-		filepath.Join(dir, report.JUnitName), filepath.Join(dir, report.SummaryName), filepath.Join(dir, ginkgoLog))
+	return output.Spare(f.inputs(), filepath.Join(dir, report.JUnitName), filepath.Join(dir, report.SummaryName),
+		filepath.Join(dir, report.PageName), filepath.Join(dir, ginkgoLog))
 }
 
 func (f *sessionFlags) readWaivers() (all []waiver.Waiver, _ error) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/cli"
+	"github.com/commatrix-tests/commatrix-tests/internal/page"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/report"
 	"github.com/commatrix-tests/commatrix-tests/internal/waiver"
@@ -20,6 +21,8 @@ type results struct {
 	summary report.Summary
 	console report.Console
 	waivers waiver.Ledger
+	// facts is nil until the run has begun.
+	facts func() (page.Facts, bool)
 	// publish writes the reports.
 	publish func(*report.Summary) error
 }
@@ -68,6 +71,11 @@ func (r *results) record(result report.Result) {
 
 func (r *results) save() error {
 	r.summary.Waivers = r.waivers.Outcomes()
+	if r.facts != nil {
+		if facts, known := r.facts(); known {
+			r.summary.Facts = facts
+		}
+	}
 	return r.publish(&r.summary)
 }
 

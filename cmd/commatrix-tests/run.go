@@ -14,6 +14,7 @@ import (
 
 	"github.com/commatrix-tests/commatrix-tests/internal/cli"
 	"github.com/commatrix-tests/commatrix-tests/internal/gate"
+	"github.com/commatrix-tests/commatrix-tests/internal/page"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/report"
 	"github.com/commatrix-tests/commatrix-tests/internal/roster"
@@ -154,7 +155,9 @@ func (s *session) execute(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, log.Close()) }()
-	defer s.tearDown(context.WithoutCancel(ctx))
+	lasting := context.WithoutCancel(ctx)
+	s.results.facts = func() (page.Facts, bool) { return s.run.Facts(lasting) }
+	defer s.tearDown(lasting)
 
 	ctx, cancel := context.WithTimeoutCause(ctx, s.flags.timeout, fmt.Errorf("--timeout %s ran out", s.flags.timeout))
 	defer cancel()

@@ -148,7 +148,7 @@ func (t *testRun) publish(summary *report.Summary) error {
 	t.latest = *summary
 	t.latest.Specs = slices.Clone(summary.Specs)
 	t.mu.Unlock()
-	return summary.SaveAs(t.flags.junitPath, filepath.Join(t.flags.session.artifactDir(), report.SummaryName))
+	return summary.SaveAs(t.flags.junitPath, t.flags.session.artifactDir())
 }
 
 // outcome returns the run as it stands.

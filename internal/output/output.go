@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/atomicfile"
+	"github.com/commatrix-tests/commatrix-tests/internal/page"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
 )
@@ -24,6 +25,12 @@ type File struct {
 // Matrix returns the file of a cluster's matrix.
 func Matrix(m matrix.Matrix, opts matrixfile.WriteOptions) (File, error) {
 	return matrixAs(matrixStem, m, opts)
+}
+
+// Page returns the file of a cluster's matrix in HTML.
+func Page(p page.Page) (File, error) {
+	content, err := page.Render(p)
+	return File{matrixStem + ".html", content}, err
 }
 
 func matrixAs(stem string, m matrix.Matrix, opts matrixfile.WriteOptions) (File, error) {

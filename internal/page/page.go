@@ -2,47 +2,71 @@
 package page
 
 import (
-	"bytes"
-	"html/template"
+	"time"
 
-	"github.com/commatrix-tests/commatrix-tests/internal/documented"
-	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
 // Page is all that a page shows.
 type Page struct {
 	// Place is the API server's address or the dump's name, and Version that of the program.
 	Place, Version string
+	// Run is nil for a matrix alone, which has no verdict.
+	Run *Run
 	Facts
 }
 
-// Facts is what is known of a cluster's matrix. What is left out is shown as not checked.
-type Facts struct {
-	Survey *verdict.Survey
-	// Document is nil if there is none, and NoDocument then says why.
-	Document   *documented.Document
-	NoDocument string
+// Tone is how a result looks. Anything but Good and Caution looks Bad.
+type Tone string
+
+// The tones.
+const (
+	Good    Tone = "good"
+	Caution Tone = "caution"
+	Bad     Tone = "bad"
+)
+
+// Run is a run of the suite, already judged.
+type Run struct {
+	Tone Tone
+	// Verdict and Counts also go into the title, where Spyglass takes text for markup: they must be our own words.
+	Verdict, Counts string
+	// Cluster describes it even if no matrix was derived.
+	Cluster string
+	Started time.Time
+	Took    time.Duration
+
+	Steps []Step
+	Specs []Spec
+	// Audits and Skipped repeat some of the specs.
+	Audits, Skipped []Spec
+	// Failures is the findings that fail the run.
+	Failures []matrix.Finding
+	Waived   []Waived
+	// IdleWaivers describes those that waived nothing.
+	IdleWaivers []string
 }
 
-// FactsOf returns the facts of a matrix alone: the survey, and its document if there is one.
-func FactsOf(survey *verdict.Survey, documents documented.Source) Facts {
-	doc, err := documents.For(survey.Profile)
-	if err != nil {
-		return Facts{Survey: survey, NoDocument: err.Error()}
-	}
-	return Facts{Survey: survey, Document: &doc}
+// Step is one thing to do next.
+type Step struct {
+	Title string
+	// Specs names those that it is about, where the title does not.
+	Specs []string
+	// Messages are as the terminal shows them. Command is something to type.
+	Messages        []string
+	Advice, Command string
 }
 
-// Render returns the page.
-func Render(p Page) ([]byte, error) {
-	t, err := template.New("").Parse(`<!DOCTYPE html><html lang="en"><meta charset="utf-8">
-<title>Communication matrix</title><h1>Communication matrix</h1><p>{{.Place}}</p><table>
-{{range .Survey.Matrix.Flows}}<tr><td>{{.Group}}<td>{{.}}<td>{{.Owner.Namespace}}<td>{{.Owner.Pod}}
-{{end}}</table></html>`)
-	if err != nil {
-		return nil, err
-	}
-	var text bytes.Buffer
-	err = t.Execute(&text, p)
-	return text.Bytes(), err
+// Spec is a spec's result.
+type Spec struct {
+	Name, State, Message string
+	Tone                 Tone
+	Took                 time.Duration
+	Findings             []matrix.Finding
+	Warnings, Notes      []string
+}
+
+// Waived is a finding that a waiver excused.
+type Waived struct {
+	Spec, Finding, Reason, Link, Expires string
 }

@@ -11,17 +11,23 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/cli"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
+	"github.com/commatrix-tests/commatrix-tests/internal/page"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
 	"github.com/commatrix-tests/commatrix-tests/internal/targets"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
-	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
 
-const stdout = "-"
+const (
+	stdout = "-"
+	// pageFormat is only written, and so is no format of matrixfile.
+	pageFormat = "html"
+)
 
 var wrappings = map[string]output.Wrapping{"nft": output.NFT, "butane": output.Butane, "mc": output.MachineConfig}
 
@@ -29,7 +35,7 @@ type generate struct {
 	subject
 	format, destDir, group, operator, namespace string
 
-	// wrapping is nil for a format that is the matrix itself. table is then that format, and otherwise CSV.
+	// wrapping is nil for a format that is the matrix itself. table is that format if it is a table, or else CSV.
 	wrapping output.Wrapping
 	table    matrixfile.WriteOptions
 }
@@ -48,6 +54,9 @@ func newGenerate(connection *kube.Flags) *cobra.Command {
   # The rules of a cloud's security groups. Exit code 1 says that they cannot serve the matrix as they are
   oc commatrix generate --format aws --destDir rules
 
+  # One page to read or to print, with the differences from the documented matrix
+  oc commatrix generate --format html
+
   # From a must-gather, to standard output
   oc commatrix generate --from must-gather.tar.gz --format markdown --destDir -`,
 		Args: cobra.NoArgs,
@@ -56,7 +65,7 @@ func newGenerate(connection *kube.Flags) *cobra.Command {
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&g.format, "format", "csv",
-		"The matrix as csv, json, yaml, markdown or asciidoc, its rules as nft, butane or mc, or those of "+
+		"The matrix as csv, json, yaml, markdown, asciidoc or html, its rules as nft, butane or mc, or those of "+
 			"a target: "+targets.Names()+"; or, from a namespace's objects: "+namespacedNames())
 	flags.StringVarP(&g.namespace, "namespace", "n", "", "The `namespace`, for "+namespacedNames())
 	flags.StringVar(&g.destDir, "destDir", "communication-matrix", "The `directory` to write to, or - for standard output")
@@ -73,12 +82,12 @@ func newGenerate(connection *kube.Flags) *cobra.Command {
 }
 
 func (g *generate) check(given targets.Option) (err error) {
-	if g.wrapping, g.table.Format = wrappings[g.format], matrixfile.CSV; g.wrapping == nil {
+	if g.wrapping, g.table.Format = wrappings[g.format], matrixfile.CSV; g.wrapping == nil && g.format != pageFormat {
 		g.table.Format, err = matrixfile.ParseFormat(g.format)
 	}
 	switch rules := g.rules.Asked().Rules; {
 	case err != nil:
-		return fmt.Errorf("--format %q is not one of csv, json, yaml, markdown, asciidoc, nft, butane and mc, "+
+		return fmt.Errorf("--format %q is not one of csv, json, yaml, markdown, asciidoc, html, nft, butane and mc, "+
 			"nor a target: %s, %s", g.format, targets.Names(), namespacedNames())
 	case g.rules.FromFile():
 		return fmt.Errorf("--format %s does not use --matrix, which is for targets", g.format)
@@ -127,7 +136,7 @@ func (g *generate) run(cmd *cobra.Command) error {
 	if err := g.narrow(f); err != nil {
 		return err
 	}
-	files, err := g.render(f, f.Complete(intent.Rules), report)
+	files, err := g.render(f, intent, report)
 	if err != nil {
 		return err
 	}
@@ -172,12 +181,18 @@ func (g *generate) narrow(f found) error {
 }
 
 // render returns the files that --format asks for.
-func (g *generate) render(f found, rules ruleset.Options, report *progress.Reporter) ([]output.File, error) {
+func (g *generate) render(f found, intent rollout.Intent, report *progress.Reporter) ([]output.File, error) {
+	if g.format == pageFormat {
+		facts := page.FactsOf(f.Survey, intent.Documents)
+		facts.Group, facts.Operator = g.group, g.operator
+		file, err := output.Page(page.Page{Place: f.place, Version: cli.Version(), Facts: facts})
+		return []output.File{file}, err
+	}
 	if g.wrapping == nil {
 		file, err := output.Matrix(f.Matrix, g.table)
 		return []output.File{file}, err
 	}
-	open := *f.Result
+	open, rules := *f.Result, f.Complete(intent.Rules)
 	open.Matrix = withListeners(f, report)
 	if g.format != "nft" {
 		open.Matrix = lendToPools(f, open.Matrix, report)

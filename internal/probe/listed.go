@@ -52,6 +52,7 @@ func (p *Prober) Listed(ctx context.Context, nodes roster.Roster, hostOnly bool)
 		if err != nil {
 			return v, err
 		}
+		p.tallies.add(node, before, lost)
 		for _, probe := range lost {
 			v.Failf(matrix.Missing, probe.flow, "%s of node %s was reachable without the rules; under them a new "+
 				"connection from %s to %s %s", verdict.Describe(probe.flow), node, probe.from, probe.Target.Address, probe.Result)

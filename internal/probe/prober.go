@@ -44,6 +44,7 @@ type Prober struct {
 	OwnDrop func(ctx context.Context, node string, probes []Sent) error
 
 	baselines map[string]baseline
+	tallies   tallies
 
 	mu       sync.Mutex
 	guests   map[string]*remote.Agent

@@ -2,21 +2,27 @@
 package report
 
 import (
+	"cmp"
 	"encoding/json"
+	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/atomicfile"
+	"github.com/commatrix-tests/commatrix-tests/internal/page"
+	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/waiver"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-// The files that a run writes. Spyglass finds JUnit by the first part of its name.
+// The files that a run writes. Spyglass finds JUnit by the first part of its name, and a page by "-summary".
 const (
 	JUnitName   = "junit_commatrix.xml"
 	SummaryName = "commatrix-summary.json"
+	PageName    = "commatrix-summary.html"
 )
 
 // formatVersion changes when a field of the JSON summary goes or changes its meaning. Fields may be added.
@@ -53,6 +59,17 @@ type Counts struct {
 	Waived int `json:"waived"`
 }
 
+func (c Counts) String() string {
+	text := fmt.Sprintf("%d passed, %d failed, %d skipped", c.Passed, c.Failed, c.Skipped)
+	if c.Informing > 0 {
+		text += fmt.Sprintf(", %d informing", c.Informing)
+	}
+	if c.Waived > 0 {
+		text += "; " + progress.Count(c.Waived, "finding") + " waived"
+	}
+	return text
+}
+
 // Summary is a whole run.
 type Summary struct {
 	FormatVersion int       `json:"formatVersion"`
@@ -70,6 +87,8 @@ type Summary struct {
 
 	// Strict is set if a partial run fails the job.
 	Strict bool `json:"-"`
+	// Facts is what the page shows beside the results.
+	Facts page.Facts `json:"-"`
 }
 
 // Record sets a spec's result, in place of any earlier one of that name.
@@ -122,6 +141,20 @@ func (s *Summary) Judge() {
 // Red reports whether the run, as last judged, fails its job.
 func (s *Summary) Red() bool { return s.Verdict == Failed || s.Verdict == Partial && s.Strict }
 
+// byCause returns the specs that fail the run, grouped by their message.
+func (s *Summary) byCause() (groups [][]Result) {
+	for _, r := range s.Specs {
+		switch i := slices.IndexFunc(groups, func(g []Result) bool { return g[0].Message == r.Message }); {
+		case !r.blocks():
+		case i < 0:
+			groups = append(groups, []Result{r})
+		default:
+			groups[i] = append(groups[i], r)
+		}
+	}
+	return groups
+}
+
 // unexplained returns why the run failed, unless a failed spec already says so.
 func (s *Summary) unexplained() string {
 	explains := func(r Result) bool { return r.blocks() && strings.Contains(r.Message, s.Error) }
@@ -153,13 +186,11 @@ func (s *Summary) JSON() ([]byte, error) {
 	return append(text, '\n'), err
 }
 
-// Save judges the run as it stands, and replaces its JUnit and its JSON summary in dir.
-func (s *Summary) Save(dir string) error {
-	return s.SaveAs(filepath.Join(dir, JUnitName), filepath.Join(dir, SummaryName))
-}
+// Save judges the run as it stands, and replaces its JUnit, its JSON summary and its page in dir.
+func (s *Summary) Save(dir string) error { return s.SaveAs(filepath.Join(dir, JUnitName), dir) }
 
-// SaveAs is Save for two paths. Without the first it writes no JUnit.
-func (s *Summary) SaveAs(junitPath, summaryPath string) error {
+// SaveAs is Save with a path of its own for the JUnit. Without one it writes none.
+func (s *Summary) SaveAs(junitPath, dir string) error {
 	s.Judge()
 	write := func(path string, render func() ([]byte, error)) error {
 		content, err := render()
@@ -168,8 +199,27 @@ func (s *Summary) SaveAs(junitPath, summaryPath string) error {
 		}
 		return atomicfile.Write(path, content, 0o644)
 	}
-	if err := write(junitPath, s.junit); err != nil {
+	writeOthers := func() error {
+		if err := write(junitPath, s.junit); err != nil {
+			return err
+		}
+		return write(filepath.Join(dir, SummaryName), s.JSON)
+	}
+	writePage := func() error {
+		path := filepath.Join(dir, PageName)
+		err := write(path, s.HTML)
+		if err != nil {
+			_ = os.Remove(path) // an earlier one would pass for this one
+		}
 		return err
 	}
-	return write(summaryPath, s.JSON)
+	// Wherever a kill or a full disk stops this, the page must not look better than the summary beside it.
+	if s.Verdict == Failed {
+		pageErr := writePage()
+		return cmp.Or(writeOthers(), pageErr)
+	}
+	if err := writeOthers(); err != nil {
+		return err
+	}
+	return writePage()
 }

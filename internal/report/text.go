@@ -49,32 +49,18 @@ func (c *Console) Show(r Result) {
 
 // WriteVerdict writes the end of a run: the waivers, the specs that failed under their causes, and then the verdict.
 func (s *Summary) WriteVerdict(w io.Writer, artifactDir string) error {
-	var causes []string
-	specs := map[string]string{}
-	for _, r := range s.Specs {
-		if r.blocks() {
-			if specs[r.Message] == "" {
-				causes = append(causes, r.Message)
-			}
-			specs[r.Message] += "FAIL: " + r.Name + "\n"
-		}
-	}
 	text := "\n" + s.waiverAccount()
-	for _, cause := range causes {
-		text += specs[cause] + indent(cause) + "\n\n"
+	for _, failed := range s.byCause() {
+		for _, r := range failed {
+			text += "FAIL: " + r.Name + "\n"
+		}
+		text += indent(failed[0].Message) + "\n\n"
 	}
 	if cause := s.unexplained(); cause != "" {
 		text += cause + "\n"
 	}
-	text += fmt.Sprintf("Artifacts: %s\nVerdict: %s (%d passed, %d failed, %d skipped",
-		artifactDir, s.Verdict, s.Counts.Passed, s.Counts.Failed, s.Counts.Skipped)
-	if s.Counts.Informing > 0 {
-		text += fmt.Sprintf(", %d informing", s.Counts.Informing)
-	}
-	if s.Counts.Waived > 0 {
-		text += "; " + progress.Count(s.Counts.Waived, "finding") + " waived"
-	}
-	_, err := fmt.Fprintf(w, "%s) in %.0fs\n", progress.Plain(text), s.Seconds)
+	text += fmt.Sprintf("Artifacts: %s\nVerdict: %s (%s)", artifactDir, s.Verdict, s.Counts)
+	_, err := fmt.Fprintf(w, "%s in %.0fs\n", progress.Plain(text), s.Seconds)
 	return err
 }
 

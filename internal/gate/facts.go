@@ -1,0 +1,93 @@
+package gate
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/page"
+	"github.com/commatrix-tests/commatrix-tests/internal/watch"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// recallTimeout keeps a report from waiting for the reading of a node that is away.
+const recallTimeout = time.Second
+
+// Facts returns what the run has found out so far. It meets no need, and asks nothing of the cluster. It knows nothing
+// while a spec is running, as an interrupted one may be.
+func (r *Run) Facts(ctx context.Context) (facts page.Facts, known bool) {
+	if !r.busy.TryLock() {
+		return facts, false
+	}
+	defer r.busy.Unlock()
+
+	if survey := r.Current.survey.value; survey != nil {
+		facts = page.FactsOf(survey, r.Documents)
+	}
+	facts.RuleOptions = r.Rules
+	if f := r.firewall.value; f != nil {
+		facts.Rules = &page.Rules{Open: f.plan.Open, ForTests: f.openForTests()}
+		facts.Probes, facts.Drops = f.probes(), f.drops(ctx)
+	}
+	if u := r.upgraded.value; u != nil {
+		facts.Upgrade = &page.Upgrade{From: u.From, To: u.To, Survey: u.survey.value}
+		if u.survey.value != nil {
+			facts.Upgrade.Document = page.FactsOf(u.survey.value, r.Documents).Document
+		}
+	}
+	return facts, true
+}
+
+func (f *Firewall) openForTests() matrix.Matrix {
+	open := f.run.TestPorts
+	for _, group := range f.survey.Groups {
+		open = open.Union(f.run.ExtraRules[PoolKey(group.Name)].Ports().For(group.Name))
+	}
+	return open
+}
+
+func (f *Firewall) probes() (probes []page.Probe) {
+	for at, tally := range f.prober.Tallies() {
+		probes = append(probes, page.Probe{Node: at.Node, Port: at.Port, Arrived: tally.Arrived, Lost: tally.Lost})
+	}
+	return probes
+}
+
+func (f *Firewall) drops(ctx context.Context) []page.NodeDrops {
+	nodes := f.members.Names()
+	all := make([]page.NodeDrops, len(nodes))
+	var recalled sync.WaitGroup
+	for i, node := range nodes {
+		recalled.Go(func() {
+			ctx, cancel := context.WithTimeout(ctx, recallTimeout)
+			defer cancel()
+			if f.watch.Recall(ctx, node, func(log *watch.Log) { all[i] = dropsIn(log, f.survey.GroupOf(node)) }) != nil {
+				all[i].Doubts = []string{"node " + node + " was being read when this page was written: its drops are not here"}
+			}
+			all[i].Node = node
+		})
+	}
+	recalled.Wait()
+	return all
+}
+
+func dropsIn(log *watch.Log, group string) page.NodeDrops {
+	judged := log.Judge(group)
+	drops := page.NodeDrops{Notes: judged.Notes}
+	for _, finding := range judged.Findings {
+		if finding.Kind == matrix.Unknown {
+			drops.Doubts = append(drops.Doubts, finding.Message)
+		}
+	}
+	for _, loss := range log.Losses() {
+		drop := page.Drop{Port: loss.Name, Packets: loss.Packets, Harmless: loss.Harmless}
+		if loss.Harmless == "" {
+			drop.Victim = loss.Listener.String()
+		}
+		for _, source := range loss.Sources {
+			drop.Sources = append(drop.Sources, source.String())
+		}
+		drops.Drops = append(drops.Drops, drop)
+	}
+	return drops
+}

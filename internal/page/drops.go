@@ -1,0 +1,32 @@
+package page
+
+import "strings"
+
+// nodeDrop is a line of the table of drops.
+type nodeDrop struct {
+	Node string
+	Drop
+}
+
+// From lists the first few sources.
+func (d nodeDrop) From() string { return strings.Join(firstFew(d.Sources), ", ") }
+
+// Dropped returns the drops that a real listener lost, or the others.
+func (v *view) Dropped(harmful bool) (drops []nodeDrop) {
+	for _, node := range v.Drops {
+		for _, drop := range node.Drops {
+			if (drop.Victim != "") == harmful {
+				drops = append(drops, nodeDrop{node.Node, drop})
+			}
+		}
+	}
+	return drops
+}
+
+// DropDoubts returns why drops may be missing.
+func (v *view) DropDoubts() (doubts []string) {
+	for _, node := range v.Drops {
+		doubts = append(doubts, node.Doubts...)
+	}
+	return doubts
+}

@@ -1,0 +1,80 @@
+package page
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+const (
+	// panelGroups and panelPorts are what fits a printed page.
+	panelGroups, panelPorts = 5, 36
+	// openPanels is how many are shown before a click, so that a huge matrix neither slows the page nor buries the rest.
+	openPanels = 6
+)
+
+// picture is ports against groups, cut into panels that stand side by side.
+type picture struct {
+	Open, Folded []panel
+}
+
+type panel struct {
+	Groups []derive.Group
+	Lines  []line
+}
+
+// line is one port. Cells has nil for a group without it.
+type line struct {
+	Port, Name string
+	Cells      []*row
+}
+
+func pictureOf(groups []derive.Group, rows []row) picture {
+	byPort := slices.Clone(rows)
+	slices.SortStableFunc(byPort, func(a, b row) int { return comparePorts(a.Flow, b.Flow) })
+
+	var panels []panel
+	for first := 0; first < len(groups); first += panelGroups {
+		shown := groups[first:min(first+panelGroups, len(groups))]
+		lines := linesOf(byPort, first, len(shown))
+		for part := range slices.Chunk(lines, panelHeight(len(lines), len(shown))) {
+			panels = append(panels, panel{shown, part})
+		}
+	}
+	open := min(len(panels), openPanels)
+	return picture{panels[:open], panels[open:]}
+}
+
+func comparePorts(a, b matrix.Flow) int {
+	return cmp.Or(cmp.Compare(b.Direction, a.Direction), cmp.Compare(a.Protocol, b.Protocol),
+		cmp.Compare(a.Ports.Min, b.Ports.Min), cmp.Compare(a.Ports.Max, b.Ports.Max))
+}
+
+func linesOf(byPort []row, first, columns int) []line {
+	var lines []line
+	for i, r := range byPort {
+		if r.Column < first || r.Column >= first+columns {
+			continue
+		}
+		if len(lines) == 0 || lines[len(lines)-1].Port != r.Port() {
+			lines = append(lines, line{r.Port(), r.Name(), make([]*row, columns)})
+		}
+		lines[len(lines)-1].Cells[r.Column-first] = &byPort[i]
+	}
+	return lines
+}
+
+// panelHeight spreads the ports evenly over as many panels as fit across a screen.
+func panelHeight(ports, groups int) int {
+	const least = 6
+	across := 3
+	if groups > 2 {
+		across = 2
+	}
+	if groups > 4 {
+		across = 1
+	}
+	return min(max((ports+across-1)/across, least), panelPorts)
+}

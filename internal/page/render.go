@@ -1,0 +1,67 @@
+package page
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"html/template"
+	"strings"
+	"sync"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+)
+
+var (
+	//go:embed web/*.tmpl
+	templates embed.FS
+	//go:embed web/page.css
+	style string
+	//go:embed web/page.js
+	script string
+)
+
+// parsed waits for the first page, since most runs of the plugin write none.
+var parsed = sync.OnceValues(func() (*template.Template, error) {
+	code := strings.ReplaceAll(script, "\r\n", "\n") // as a browser does, before it takes the hash
+	hash := sha256.Sum256([]byte(code))
+	return template.New("").Funcs(template.FuncMap{
+		"style":  func() template.CSS { return template.CSS(style) },
+		"script": func() template.JS { return template.JS(code) },
+		"policy": func() string {
+			return "default-src 'none'; img-src data:; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'; " +
+				"script-src 'sha256-" + base64.StdEncoding.EncodeToString(hash[:]) + "'"
+		},
+		"questions": func() []string { return questions[:] },
+		"answers":   func() []answer { return answers },
+		"messages":  messagesOf,
+		"count":     progress.Count[int],
+		"add":       func(a, b int) int { return a + b },
+	}).ParseFS(templates, "web/*.tmpl")
+})
+
+// twiceSafe keeps text as text under Spyglass, some versions of which put a page into a srcdoc attribute without
+// escaping its ampersands. The browser then decodes it twice, so that "&lt;script" would start a script. With a
+// comment after each of the two characters that can start markup, either reading gives the same text.
+//
+// There is no such remedy for attributes and the title, so the templates put nobody's text there but ours.
+var twiceSafe = strings.NewReplacer("&lt;", "&lt;<!---->", "&amp;", "&amp;<!---->")
+
+// Render returns the page.
+func Render(p Page) ([]byte, error) {
+	if p.Run == nil && p.Survey == nil {
+		return nil, errors.New("a page needs a run or a matrix")
+	}
+	t, err := parsed()
+	if err != nil {
+		return nil, err
+	}
+	var text bytes.Buffer
+	if err := t.ExecuteTemplate(&text, "page", viewOf(p)); err != nil {
+		return nil, fmt.Errorf("writing the page: %w", err)
+	}
+	// A character that turns the direction of the text could make one name read as another.
+	return []byte(progress.Plain(twiceSafe.Replace(strings.ReplaceAll(text.String(), "\r\n", "\n")))), nil
+}

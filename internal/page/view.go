@@ -1,0 +1,126 @@
+package page
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// view is what the templates read.
+type view struct {
+	Page
+	Groups           []derive.Group
+	Rows             []row
+	Picture          picture
+	Stated, Observed diagram
+	Comparison       *comparison
+	Change           *change
+	LeftOut          []difference
+}
+
+func viewOf(p Page) *view {
+	v := &view{Page: p, Change: changeOf(&p.Facts)}
+	if p.Survey == nil {
+		return v
+	}
+	var failures []matrix.Finding
+	if p.Run != nil {
+		failures = p.Run.Failures
+	}
+	v.Groups = groupsOf(&p.Facts)
+	v.Rows = rowsOf(&p.Facts, v.Groups, failures)
+	v.Picture, v.Stated = pictureOf(v.Groups, v.Rows), diagramOf(statedTalks(v.Rows))
+	if p.Usage != nil {
+		v.Observed = diagramOf(p.Usage.Talks)
+	}
+	v.Comparison = compare(p.Survey, p.Document, p.Operator != "")
+	if leftOut := p.Survey.LeftOut; p.Operator == "" {
+		if p.Group != "" {
+			leftOut = leftOut.For(p.Group)
+		}
+		v.LeftOut = differences(leftOut, firstReason)
+	}
+	return v
+}
+
+// Class returns the tone's class in the style sheet.
+func (t Tone) Class() string {
+	if t != Good && t != Caution {
+		return string(Bad)
+	}
+	return string(t)
+}
+
+// Ports counts the rows that are the matrix's own.
+func (v *view) Ports() int { return len(v.Rows) - v.unlisted() }
+
+func (v *view) unlisted() (n int) {
+	for _, r := range v.Rows {
+		if r.Unlisted {
+			n++
+		}
+	}
+	return n
+}
+
+// Doubts returns whatever may make the matrix incomplete.
+func (v *view) Doubts() []string {
+	if v.Survey == nil {
+		return nil
+	}
+	doubts := slices.Clone(v.Survey.Warnings)
+	if len(v.Survey.Unread) > 0 {
+		doubts = append(doubts, "listeners may be missing on "+v.Survey.Unread.Error())
+	}
+	return doubts
+}
+
+// Ungoverned returns what the rules leave open beyond the matrix's word.
+func (v *view) Ungoverned() []string {
+	if v.Survey == nil {
+		return nil
+	}
+	lines := v.Survey.Ungoverned(v.RuleOptions)
+	if v.Rules != nil {
+		if ports := v.Rules.ForTests.For(matrix.EveryGroup, v.Rules.ForTests.Groups()...).Flows(); len(ports) > 0 {
+			lines = append(lines, fmt.Sprintf("the rules also opened %v, for the tests alone", ports))
+		}
+	}
+	return lines
+}
+
+// tally is one question's answers over all rows.
+type tally struct {
+	Question, Meaning string
+	Counts            []count
+}
+
+type count struct {
+	Answer answer
+	N      int
+}
+
+// Tallies is the legend, with how many rows gave each answer.
+func (v *view) Tallies() (tallies []tally) {
+	meanings := [len(questions)]string{
+		"the documented matrix has it", "ss shows it on the group's nodes", "the rules that were loaded open it",
+		"a new TCP connection got through the rules", "real traffic to it was observed",
+	}
+	for i, question := range questions {
+		t, counts := tally{Question: question, Meaning: meanings[i]}, map[answer]int{}
+		for _, r := range v.Rows {
+			counts[r.marks[i].answer]++
+		}
+		for _, a := range answers {
+			if counts[a] > 0 {
+				t.Counts = append(t.Counts, count{a, counts[a]})
+			}
+		}
+		tallies = append(tallies, t)
+	}
+	return tallies
+}
+
+func more(n int) string { return fmt.Sprintf("and %d more", n) }

@@ -1,0 +1,29 @@
+package verdict
+
+import (
+	"github.com/commatrix-tests/commatrix-tests/internal/documented"
+	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+// DocumentedFor returns what counts as documented for a group: the rows of its nodes' roles, and the node ports.
+func (s *Survey) DocumentedFor(group derive.Group, doc documented.Document) matrix.Matrix {
+	return s.documentedFor(group, doc)
+}
+
+// Differences returns, group by group, what the document lacks and what it alone has. Undocumented and Unused judge
+// these: some are excused or optional.
+func (s *Survey) Differences(doc documented.Document) (undocumented, absent matrix.Matrix) {
+	var lacking, alone []matrix.Flow
+	for _, group := range s.populated() {
+		own := s.Matrix.For(group.Name)
+		lacking = append(lacking, own.Without(s.documentedFor(group, doc)).Flows()...)
+		for _, flow := range doc.Matrix.For(group.Name, group.Roles...).Without(s.nodePorts()).Flows() {
+			_, _, listens := s.listener(flow, group.Nodes)
+			if !listens && !own.Ports(group.Name, flow.Protocol).Overlaps(flow.Ports) {
+				alone = append(alone, flow)
+			}
+		}
+	}
+	return matrix.New(lacking...), matrix.New(alone...)
+}
