@@ -3,33 +3,35 @@
 package objects
 
 import (
-	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-	"sync"
 
-	"golang.org/x/text/unicode/norm"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/dump"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 )
 
-const pageSize = "500"
-
 // Source is a cluster or, if Client is nil, files.
 type Source struct {
 	Client *kube.Client
 	Paths  []string
+	// Objects is those of files that have been read already.
+	Objects []Object
 }
 
-// Kind is a kind of object, with the name of its resource.
+// Object is an object in a file.
+type Object struct {
+	APIVersion, Kind string
+	// Rank decides between two objects of one name: the lower counts.
+	Rank string
+	// Decode and Errorf return errors that name the object's place.
+	Decode func(into any) error
+	Errorf func(format string, args ...any) error
+}
+
+// Kind is a kind of object, with the name of its resource. One without that is looked for in files alone.
 type Kind struct{ APIVersion, Name, Resource string }
 
 // object is a pointer to a Kubernetes type.
@@ -38,105 +40,63 @@ type object[T any] interface {
 	metav1.Object
 }
 
-// List returns the objects of a namespace, or with "" of all, by namespace and name. A cluster that does not serve the
-// kind has none. In files, an object that names no namespace is taken to be in the one asked for, and a file that
-// cannot be parsed is an error, since it may have held one.
-func List[T any, P object[T]](ctx context.Context, from Source, kind Kind, namespace string) ([]T, error) {
+// Query asks for the objects of one kind.
+type Query struct {
+	kind Kind
+	// denied, unless nil, takes the error of a list that the user may not read.
+	denied *error
+	into   sink
+}
+
+type sink interface {
+	list(ctx context.Context, client *kube.Client) error
+	// take is called from several goroutines, and then finish once.
+	take(Object) error
+	finish()
+}
+
+// Into asks for the objects of a namespace, or with "" of all, by namespace and name. A cluster that does not serve the
+// kind has none. In files, an object that names no namespace is taken to be in the one asked for.
+func Into[T any, P object[T]](into *[]T, kind Kind, namespace string) Query {
+	return Query{kind: kind, into: &collector[T, P]{
+		kind: kind, namespace: namespace, into: into, found: map[string]ranked[T]{},
+	}}
+}
+
+// IfAllowed returns a query that does not fail where the user may not list the kind, and says so in denied.
+func (q Query) IfAllowed(denied *error) Query {
+	q.denied = denied
+	return q
+}
+
+// Read answers all queries in one pass, since a file may be a pipe. A file that cannot be parsed is an error, since it
+// may have held what was asked for. The warnings are of what else was passed over.
+func Read(ctx context.Context, from Source, queries ...Query) (warnings []string, _ error) {
 	if from.Client != nil {
-		found, err := listLive[T](ctx, from.Client, kind, namespace)
-		if err != nil {
-			return nil, fmt.Errorf("listing %s: %w", kind.Resource, from.Client.Explain(err))
+		group, ctx := errgroup.WithContext(ctx)
+		for _, q := range queries {
+			group.Go(func() error { return q.ask(ctx, from.Client) })
 		}
-		return found, nil
+		return nil, group.Wait()
 	}
-	c := &collector[T, P]{kind: kind, namespace: namespace, found: map[string]placed[T]{}}
+	v := &visitor{queries: queries}
 	for _, path := range from.Paths {
-		if err := dump.Walk(ctx, path, c); err != nil {
+		if err := dump.Walk(ctx, path, v); err != nil {
 			return nil, err
 		}
 	}
-	var found []T
-	for _, key := range slices.Sorted(maps.Keys(c.found)) {
-		found = append(found, c.found[key].value)
+	for _, o := range from.Objects {
+		v.offer(o)
 	}
-	slices.SortFunc(c.problems, func(a, b error) int { return cmp.Compare(a.Error(), b.Error()) })
-	return found, errors.Join(c.problems...)
+	for _, q := range queries {
+		q.into.finish()
+	}
+	warnings, problems := v.sorted()
+	return warnings, errors.Join(problems...)
 }
 
-func listLive[T any](ctx context.Context, client *kube.Client, kind Kind, namespace string) (found []T, _ error) {
-	root := "/api"
-	if strings.Contains(kind.APIVersion, "/") {
-		root = "/apis"
-	}
-	for next := ""; ; {
-		text, err := kube.Fetch(ctx, func() ([]byte, error) {
-			return client.Discovery().RESTClient().Get().AbsPath(root, kind.APIVersion).
-				NamespaceIfScoped(namespace, namespace != "").Resource(kind.Resource).SetHeader("Accept", "application/json").
-				Param("limit", pageSize).Param("continue", next).Do(ctx).Raw()
-		})
-		if apierrors.IsNotFound(err) && next == "" {
-			return nil, nil
-		}
-		var page struct {
-			Metadata metav1.ListMeta
-			Items    []T
-		}
-		if err == nil {
-			err = json.Unmarshal(text, &page)
-		}
-		if found, next = append(found, page.Items...), page.Metadata.Continue; err != nil || next == "" {
-			return found, err
-		}
-	}
-}
-
-type placed[T any] struct {
-	value T
-	place string
-}
-
-type collector[T any, P object[T]] struct {
-	kind      Kind
-	namespace string
-
-	mu       sync.Mutex
-	found    map[string]placed[T]
-	problems []error
-}
-
-func (c *collector[T, P]) List(dump.List) {}
-
-func (c *collector[T, P]) Problem(problem dump.Problem) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if problem.Broken {
-		c.problems = append(c.problems, problem)
-	}
-}
-
-func (c *collector[T, P]) Object(o dump.Object) {
-	if o.APIVersion != c.kind.APIVersion {
-		return
-	}
-	if o.Kind != c.kind.Name {
-		if strings.EqualFold(strings.TrimRight(norm.NFKC.String(o.Kind), ". "), c.kind.Name) {
-			misspelt := fmt.Errorf("the kind %q should be %s", o.Kind, c.kind.Name)
-			c.Problem(dump.Problem{Place: o.Place, Err: misspelt, Broken: true})
-		}
-		return
-	}
-	var value T
-	err := o.Decode(&value)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	meta := P(&value)
-	meta.SetNamespace(cmp.Or(meta.GetNamespace(), c.namespace))
-	key := meta.GetNamespace() + " " + meta.GetName()
-	switch earlier, twice := c.found[key]; {
-	case err != nil:
-		c.problems = append(c.problems, err)
-	case c.namespace != "" && meta.GetNamespace() != c.namespace:
-	case !twice || o.String() < earlier.place: // a must-gather has many objects twice, and they come in any order
-		c.found[key] = placed[T]{value, o.String()}
-	}
+// List is Read for one kind.
+func List[T any, P object[T]](ctx context.Context, from Source, kind Kind, namespace string) (found []T, _ error) {
+	_, err := Read(ctx, from, Into[T, P](&found, kind, namespace))
+	return found, err
 }
