@@ -20,27 +20,34 @@ import (
 type perimeterFlags struct {
 	audits  []string
 	options cli.TargetFlags
+	// flags is all of the command's, of which an audit of objects also takes --from.
+	flags *pflag.FlagSet
 }
 
 func (f *perimeterFlags) addTo(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.audits, "audit", nil,
-		"Rules for the perimeter suite, as `TARGET=FILE`; can be repeated. Targets: "+targets.Names())
+		"Rules for the perimeter suite, as `TARGET=FILE`; can be repeated. Targets: "+targets.AuditedNames()+
+			". network-policy without a file takes the cluster's own policies")
 	f.options.AddTo(flags)
+	f.options.AddAuditTo(flags)
+	f.flags = flags
 }
 
 // paths returns the files of each target.
 func (f *perimeterFlags) paths() (map[string][]string, error) {
 	paths := map[string][]string{}
 	for _, text := range f.audits {
-		name, path, _ := strings.Cut(text, "=")
-		if path == "" {
+		name, path, hasFile := strings.Cut(text, "=")
+		switch entry, err := targets.FindAudited(name); {
+		case !hasFile && err == nil && !entry.NeedsFiles():
+			paths[entry.Name()] = append([]string{}, paths[entry.Name()]...)
+		case path == "":
 			return nil, fmt.Errorf("--audit %q: give TARGET=FILE, as in aws=groups.json", text)
-		}
-		entry, err := targets.Find(name)
-		if err != nil {
+		case err != nil:
 			return nil, fmt.Errorf("--audit: %w", err)
+		default:
+			paths[entry.Name()] = append(paths[entry.Name()], path)
 		}
-		paths[entry.Name()] = append(paths[entry.Name()], path)
 	}
 	return paths, nil
 }
@@ -66,6 +73,9 @@ func (f *perimeterFlags) resolve(rules *cli.RuleFlags) (map[string]*targets.Read
 	opts, err := f.options.Resolve(rules, nil)
 	if err != nil {
 		return nil, err
+	}
+	if f.flags != nil {
+		opts.Dumps = f.flags.Lookup("from").Value.(pflag.SliceValue).GetSlice()
 	}
 	audited := slices.DeleteFunc(targets.All(), func(e targets.Entry) bool { return paths[e.Name()] == nil })
 	if err := checkTargetOptions(targets.Given(opts), audited); err != nil {

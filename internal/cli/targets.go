@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/pflag"
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/audit"
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
@@ -48,12 +49,29 @@ func (f *TargetFlags) AddTo(flags *pflag.FlagSet) {
 		"A `file` of the target's objects, whose egress rules are to be kept; can be repeated")
 }
 
+// AddAuditTo registers the flags that only an audit has.
+func (f *TargetFlags) AddAuditTo(flags *pflag.FlagSet) {
+	flags.StringVarP(&f.options.Namespace, "namespace", "n", "",
+		"The `namespace` whose network policies are audited (default: those of the files, or else all)")
+}
+
+// CheckNamespace refuses a --namespace that cannot be one.
+func CheckNamespace(name string) error {
+	if name != "" && len(validation.IsDNS1123Label(name)) > 0 {
+		return fmt.Errorf("--namespace %q is not the name of a namespace", name)
+	}
+	return nil
+}
+
 // Resolve reads the files that the flags name, and checks the other values.
 func (f *TargetFlags) Resolve(rules *RuleFlags, stdin io.Reader) (opts target.Options, err error) {
 	opts = f.options
 	opts.RestrictSources = rules.intent.Rules.RestrictSources
 	if opts.RuleQuota < 0 {
 		return opts, fmt.Errorf("--rule-quota %d is not a number of rules", opts.RuleQuota)
+	}
+	if err := CheckNamespace(opts.Namespace); err != nil {
+		return opts, err
 	}
 	if opts.Groups, err = parseTargetGroups(f.groups); err != nil {
 		return opts, err

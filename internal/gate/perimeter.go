@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
 	"github.com/commatrix-tests/commatrix-tests/internal/targets"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
 )
@@ -12,13 +13,14 @@ import (
 // Podless reports whether the run keeps off the nodes, and so needs no more than to read the API or a dump.
 func (o Options) Podless() bool { return o.Files.Given() || o.AuditsOnly }
 
-// Audit holds the files of a target against the matrix. Excess that is not open to the world gives only warnings.
-func (r *Run) Audit(ctx context.Context, target string) (v verdict.Verdict, err error) {
-	reading := r.Audits[target]
+// Audit holds the files of a target against the matrix. Excess that is not open to the world gives only warnings, and so
+// does a selector that matches no pod: any harm that it does is a finding of another kind.
+func (r *Run) Audit(ctx context.Context, name string) (v verdict.Verdict, err error) {
+	reading := r.Audits[name]
 	if reading == nil {
-		return v, fmt.Errorf("there is no --audit for %s", target)
+		return v, fmt.Errorf("there is no --audit for %s", name)
 	}
-	var c targets.Cluster
+	c := targets.Cluster{Client: r.Client}
 	if reading.NeedsMatrix() {
 		survey, err := r.Current.Survey(ctx)
 		if err != nil {
@@ -37,7 +39,7 @@ func (r *Run) Audit(ctx context.Context, target string) (v verdict.Verdict, err 
 		return v, err
 	}
 	for _, finding := range found.Findings {
-		if audit.Fails(finding) {
+		if audit.Fails(finding) && finding.Kind != target.Unmatched {
 			v.Findings = append(v.Findings, finding)
 		} else {
 			v.Warnf("%s: %s", finding.Kind, finding.Message)

@@ -22,6 +22,7 @@ type auditCommand struct {
 	subject
 	format outputFlag
 	plan   string
+	probe  probeFlags
 }
 
 func newAudit(connection *kube.Flags) *cobra.Command {
@@ -30,14 +31,16 @@ func newAudit(connection *kube.Flags) *cobra.Command {
 		Use:   "audit TARGET FILE...",
 		Short: "Compare a cloud's or another firewall's rules with the matrix",
 		Long: `Compare a target's rules with the matrix of the live cluster, of --from or of --matrix. The files are what the
-vendor's program prints, and one may be -, for standard input. Nothing is changed, and the vendor is never called.
-sni takes certificate authorities as its files, and connects to --endpoint.
+vendor's program prints, and one may be -, for standard input. No rule is changed, and the vendor is never called.
+sni takes certificate authorities as its files, and connects to --endpoint. network-policy holds the policies in its
+files, or without files the cluster's, against the Services and pods; with --probe it also starts pods of its own.
 
-Targets: ` + targets.Names() + `.
+Targets: ` + targets.AuditedNames() + `.
 
 Exit codes, with --plan too: 0 if there are no findings, 1 if there are, 2 if the audit could not be made.`,
 		Example: `  aws ec2 describe-security-groups --output json | oc commatrix audit aws -
-  oc commatrix audit aws groups.json --from must-gather.tar.gz --plan sync >mend.sh`,
+  oc commatrix audit aws groups.json --from must-gather.tar.gz --plan sync >mend.sh
+  oc commatrix audit network-policy --namespace olmv1-system --probe`,
 		RunE: a.run,
 	}
 	flags := cmd.Flags()
@@ -47,6 +50,8 @@ Exit codes, with --plan too: 0 if there are no findings, 1 if there are, 2 if th
 	a.format.addTo(flags)
 	a.rules.AddMatrixTo(flags)
 	a.options.AddTo(flags)
+	a.options.AddAuditTo(flags)
+	a.probe.addTo(flags)
 	a.rules.AddRestrictTo(flags)
 	a.rules.AddReleaseTo(flags)
 	a.addTo(flags)
@@ -71,14 +76,21 @@ func (a *auditCommand) run(cmd *cobra.Command, args []string) (err error) {
 	}
 	report := progress.New(cmd.ErrOrStderr())
 	var c targets.Cluster
-	if reading.NeedsMatrix() {
-		if c, err = a.cluster(cmd, report); err != nil {
-			return err
-		}
-	} else if slices.ContainsFunc(a.inputs(), func(path string) bool { return path != "" }) {
+	switch {
+	case reading.NeedsMatrix():
+		c, err = a.cluster(cmd, report)
+	case reading.Inquires():
+		c.Client, err = a.client(cmd, reading, args[0])
+	case slices.ContainsFunc(a.inputs(), func(path string) bool { return path != "" }):
 		report.Warn("this audit goes by a checklist, so no matrix, dump or custom entry is read")
 	}
+	if err != nil {
+		return err
+	}
 	v, err := reading.Audit(cmd.Context(), c)
+	if err == nil && a.probe.asked {
+		err = a.probeEnforcement(cmd, c.Client, report, &v)
+	}
 	if err != nil {
 		return err
 	}
@@ -104,18 +116,21 @@ func (a *auditCommand) run(cmd *cobra.Command, args []string) (err error) {
 
 func (a *auditCommand) open(cmd *cobra.Command, args []string) (*targets.Reading, error) {
 	if len(args) == 0 {
-		return nil, fmt.Errorf("name a target and its files; the targets are %s", targets.Names())
+		return nil, fmt.Errorf("name a target and its files; the targets are %s", targets.AuditedNames())
 	}
-	entry, err := targets.Find(args[0])
+	entry, err := targets.FindAudited(args[0])
 	if err != nil {
 		return nil, err
 	}
-	if _, probes := entry.Target.(target.Prober); len(args) == 1 && !probes {
+	if len(args) == 1 && entry.NeedsFiles() {
 		return nil, fmt.Errorf("name the files with the rules of %s, or - for standard input", entry.Name())
 	}
 	opts, err := a.options.Resolve(&a.rules, nil)
 	if err != nil {
 		return nil, err
+	}
+	if opts.Probe, opts.Dumps = a.probe.asked, a.files.From; a.probe.agentPath != "" && !opts.Probe {
+		return nil, errors.New("--agent is for --probe")
 	}
 	if err := refuseUnheeded("audit "+entry.Name(), targets.Given(opts), entry.AuditOptions()); err != nil {
 		return nil, err

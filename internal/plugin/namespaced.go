@@ -9,11 +9,12 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-	"k8s.io/apimachinery/pkg/util/validation"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/cli"
 	"github.com/commatrix-tests/commatrix-tests/internal/objects"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/networkpolicy"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/sni"
 )
 
@@ -22,23 +23,19 @@ type fromObjects func(ctx context.Context, from objects.Source, namespace string
 
 // namespacedFormats holds the formats that do not come from the matrix.
 var namespacedFormats = map[string]fromObjects{
-	"sni-routes": sni.Routes,
+	"network-policy": networkpolicy.Generate,
+	"sni-routes":     sni.Routes,
 }
 
 func namespacedNames() string { return strings.Join(slices.Sorted(maps.Keys(namespacedFormats)), ", ") }
 
 // renderNamespaced is "generate" for one of those.
 func (g *generate) renderNamespaced(cmd *cobra.Command, render fromObjects) (err error) {
-	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
-		if flag.Changed && !slices.Contains([]string{"format", "destDir", "namespace", "from"}, flag.Name) {
-			err = fmt.Errorf("--format %s does not use --%s", g.format, flag.Name)
-		}
-	})
-	if err != nil {
+	if err := refuseOtherFlags(cmd, "--format "+g.format, "format", "destDir", "namespace", "from"); err != nil {
 		return err
 	}
-	if g.namespace != "" && len(validation.IsDNS1123Label(g.namespace)) > 0 {
-		return fmt.Errorf("--namespace %q is not the name of a namespace", g.namespace)
+	if err := cli.CheckNamespace(g.namespace); err != nil {
+		return err
 	}
 	from := objects.Source{Paths: g.files.From}
 	if len(from.Paths) == 0 {
@@ -51,4 +48,14 @@ func (g *generate) renderNamespaced(cmd *cobra.Command, render fromObjects) (err
 		return err
 	}
 	return g.deliver(cmd, rendering, progress.New(cmd.ErrOrStderr()))
+}
+
+// refuseOtherFlags keeps a flag from being ignored in silence.
+func refuseOtherFlags(cmd *cobra.Command, what string, used ...string) (err error) {
+	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+		if flag.Changed && !slices.Contains(used, flag.Name) {
+			err = fmt.Errorf("%s does not use --%s", what, flag.Name)
+		}
+	})
+	return err
 }

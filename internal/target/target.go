@@ -7,6 +7,7 @@ import (
 	"net/netip"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
@@ -27,7 +28,7 @@ type Prober interface {
 	Probes()
 }
 
-// Rules is what a target has read. It may also be a Planner, a Checklist or Live.
+// Rules is what a target has read. It may also be a Planner, a Checklist, Live or an Inquirer.
 type Rules interface {
 	// Audit returns the findings, the target's own kinds among them, in the order of audit.Sort.
 	Audit(c audit.Cluster) (verdict.Verdict, error)
@@ -49,6 +50,14 @@ type Live interface {
 	AuditLive(ctx context.Context, c audit.Cluster) (verdict.Verdict, error)
 }
 
+// Inquirer is Rules that are held against the cluster's own objects, and not against a matrix. Inquire then stands in
+// for Audit.
+type Inquirer interface {
+	// NeedsClient is false if the files and Options.Dumps are all that it reads, and the client may be nil.
+	NeedsClient() bool
+	Inquire(ctx context.Context, client *kube.Client) (verdict.Verdict, error)
+}
+
 // NeedsMatrix reports whether an audit of the rules needs a cluster or a matrix.
 func NeedsMatrix(rules Rules) bool {
 	checklist, is := rules.(Checklist)
@@ -64,6 +73,16 @@ type Rendering struct {
 
 // Quota is the kind of a finding about rules that are more than the vendor takes.
 const Quota matrix.FindingKind = "quota"
+
+// The kinds of finding about pod policies.
+const (
+	// Unprotected is a workload that no policy guards.
+	Unprotected matrix.FindingKind = "unprotected"
+	// Unmatched is a selector that matches no pod.
+	Unmatched matrix.FindingKind = "unmatched"
+	// Unenforced is a network plugin that lets pass what a policy shuts out.
+	Unenforced matrix.FindingKind = "unenforced"
+)
 
 // Options is what a user can say about a target. Each takes what applies to it, and the zero value is ready to use.
 type Options struct {
@@ -101,6 +120,12 @@ type Options struct {
 	Priority string
 	// Existing (--existing) is objects of which a renderer keeps what is not its to decide, such as egress rules.
 	Existing []Input
+	// Namespace (--namespace) is the one whose workloads are judged.
+	Namespace string
+	// Probe (--probe) is set if packets will show whether policies are enforced.
+	Probe bool
+	// Dumps (--from) stands in for the cluster of an Inquirer.
+	Dumps []string
 }
 
 // Needs returns what a cluster needs at a place, under these options.

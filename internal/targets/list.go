@@ -50,8 +50,8 @@ func All() []Entry {
 			Claim: "each hosted control plane is reached over Private Service Connect, by its customer alone",
 		},
 		{
-			Target: networkpolicy.Target{},
-			Claim:  "the network policies admit every Service port, and cover every workload",
+			Target: networkpolicy.Target{}, ToAudit: Namespace | Probe,
+			Claim: "the network policies admit every Service port, and cover every workload",
 		},
 	}
 }
@@ -63,22 +63,46 @@ func Renderers() []Entry {
 		Entry{Target: adminpolicy.ClusterWide{}, ToRender: Groups | RestrictSources | Exempt | Priority})
 }
 
-// Names returns the targets' names, with commas between.
+// Names returns the names of the targets that are rendered from a matrix, with commas between.
 func Names() string {
-	var names []string
-	for _, entry := range Renderers() {
-		names = append(names, entry.Name())
+	return names(slices.DeleteFunc(Renderers(), func(e Entry) bool { return e.Target == networkpolicy.Target{} }))
+}
+
+// AuditedNames returns those of the targets that have an audit.
+func AuditedNames() string { return names(All()) }
+
+func names(entries []Entry) string {
+	var list []string
+	for _, entry := range entries {
+		list = append(list, entry.Name())
 	}
-	return strings.Join(names, ", ")
+	return strings.Join(list, ", ")
 }
 
 // Find returns the target of a name, in any letter case.
-func Find(name string) (Entry, error) {
-	all := Renderers()
-	if i := slices.IndexFunc(all, func(e Entry) bool { return strings.EqualFold(e.Name(), name) }); i >= 0 {
-		return all[i], nil
+func Find(name string) (Entry, error) { return find(Renderers(), name) }
+
+// FindAudited is Find for a target that has an audit.
+func FindAudited(name string) (Entry, error) {
+	entry, err := find(All(), name)
+	if rendered, unknown := Find(name); err != nil && unknown == nil {
+		err = fmt.Errorf("%s is audited by %s, together with the NetworkPolicies: name that target", rendered.Name(),
+			networkpolicy.Target{}.Name())
 	}
-	return Entry{}, fmt.Errorf("%q is not one of the targets: %s", name, Names())
+	return entry, err
+}
+
+func find(entries []Entry, name string) (Entry, error) {
+	if i := slices.IndexFunc(entries, func(e Entry) bool { return strings.EqualFold(e.Name(), name) }); i >= 0 {
+		return entries[i], nil
+	}
+	return Entry{}, fmt.Errorf("%q is not one of the targets: %s", name, names(entries))
+}
+
+// NeedsFiles is false for a target whose audit can do without.
+func (e Entry) NeedsFiles() bool {
+	_, probes := e.Target.(target.Prober)
+	return !probes
 }
 
 // RenderOptions returns the options that its renderer heeds.

@@ -29,6 +29,8 @@ const (
 	WorkerSubnets
 	Exempt
 	Priority
+	Namespace
+	Probe
 )
 
 type field struct {
@@ -57,6 +59,8 @@ func fieldsOf(o target.Options) []field {
 		{WorkerSubnets, "--worker-subnet", len(o.WorkerSubnets) > 0},
 		{Exempt, "--exempt-namespace", len(o.Exempt) > 0},
 		{Priority, "--priority", o.Priority != ""},
+		{Namespace, "--namespace", o.Namespace != ""},
+		{Probe, "--probe", o.Probe},
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
@@ -18,6 +19,8 @@ type Cluster struct {
 	audit.Cluster
 	// Sourceless is set if the rows are from a file that has lost their sources.
 	Sourceless bool
+	// Client is for a Reading that NeedsClient.
+	Client *kube.Client
 	// infraID is the default of --infra-id.
 	infraID string
 	// gaps says why the matrix may be incomplete, in which case no audit may pass.
@@ -67,6 +70,18 @@ func (e Entry) Open(inputs []target.Input, opts target.Options) (*Reading, error
 // NeedsMatrix is false if the zero Cluster will do.
 func (r *Reading) NeedsMatrix() bool { return target.NeedsMatrix(r.rules) }
 
+// Inquires reports whether the rules are held against the objects of a cluster or a dump.
+func (r *Reading) Inquires() bool {
+	_, is := r.rules.(target.Inquirer)
+	return is
+}
+
+// NeedsClient reports whether those are a live cluster's.
+func (r *Reading) NeedsClient() bool {
+	inquirer, is := r.rules.(target.Inquirer)
+	return is && inquirer.NeedsClient()
+}
+
 // CanPlan reports whether the target has plans.
 func (r *Reading) CanPlan() bool {
 	_, can := r.rules.(target.Planner)
@@ -87,9 +102,12 @@ func (r *Reading) Audit(ctx context.Context, c Cluster) (v verdict.Verdict, _ er
 	if err != nil {
 		return verdict.Verdict{}, err
 	}
-	if live, is := rules.(target.Live); is {
-		v, err = live.AuditLive(ctx, c.Cluster)
-	} else {
+	switch rules := rules.(type) {
+	case target.Inquirer:
+		v, err = rules.Inquire(ctx, c.Client)
+	case target.Live:
+		v, err = rules.AuditLive(ctx, c.Cluster)
+	default:
 		v, err = rules.Audit(c.Cluster)
 	}
 	if len(c.gaps) > 0 {

@@ -1,0 +1,251 @@
+// Package inventory finds the workloads among a cluster's objects or among manifests, with their labels and the ports
+// that they must accept.
+package inventory
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/controller"
+	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+)
+
+// maxReplicas bounds the pods that are made up for a StatefulSet's template.
+const maxReplicas = 100
+
+// Inventory is the namespaces, by name. That of objects which name none is "".
+type Inventory map[string]*Namespace
+
+// Namespace is one that has an object, or that exists.
+type Namespace struct {
+	Name   string
+	Labels Labels
+	// Running is set where the pods that run are known, and not only manifests.
+	Running   bool
+	Workloads []*Workload
+	// Remarks has warnings and notes about its Services.
+	Remarks verdict.Verdict
+}
+
+// Workload is the pods of one controller.
+type Workload struct {
+	Namespace, Kind, Name string
+	// Pods holds the labels of its pods or, while it has none, of those that its template would make.
+	Pods        []Labels
+	HostNetwork bool
+	// Inferred is set for pods of which nothing is known but a Service's selector.
+	Inferred bool
+	// Declared is the ports of its containers, and Probed those of their probes.
+	Declared, Probed []Port
+	Needs            []Need
+
+	hostPorts []Port
+	// matchLabels is those of its controller's selector, which cannot change.
+	matchLabels labels.Set
+}
+
+func (w *Workload) String() string { return Qualified(w.Namespace, w.Name) }
+
+// Match says whether a selector matches any of the workload's pods.
+func (w *Workload) Match(selector labels.Selector) (answer Answer) {
+	for _, pod := range w.Pods {
+		answer = max(answer, pod.Match(selector))
+	}
+	return answer
+}
+
+// Port is a port of a pod. Its Number is 0 where only the name is known.
+type Port struct {
+	Protocol corev1.Protocol
+	Number   int32
+	Name     string
+}
+
+// String returns "tcp/8443" or "tcp/https".
+func (p Port) String() string {
+	if p.Number != 0 {
+		p.Name = strconv.Itoa(int(p.Number))
+	}
+	return strings.ToLower(string(p.Protocol)) + "/" + p.Name
+}
+
+// Same reports whether two ports are known to be one.
+func (p Port) Same(other Port) bool { return p.String() == other.String() }
+
+// Compare orders ports by protocol and number.
+func (p Port) Compare(other Port) int {
+	return cmp.Or(cmp.Compare(p.Protocol, other.Protocol), cmp.Compare(p.Number, other.Number),
+		cmp.Compare(p.Name, other.Name))
+}
+
+type builder struct {
+	Inventory
+	live      bool
+	workloads map[[3]string]*Workload
+	// byPod finds a workload by a pod's qualified name, or by its address on the pod network.
+	byPod map[string]*Workload
+	seen  map[*Workload]map[string]bool
+}
+
+// New returns the inventory of some objects. live says that they are all of a cluster's.
+func New(o *Objects, live bool) (Inventory, error) {
+	if err := o.check(); err != nil {
+		return nil, err
+	}
+	b := builder{Inventory{}, live, map[[3]string]*Workload{}, map[string]*Workload{}, map[*Workload]map[string]bool{}}
+	for _, namespace := range o.Namespaces {
+		set := labels.Merge(namespace.Labels, labels.Set{corev1.LabelMetadataName: namespace.Name})
+		b.Inventory[namespace.Name] = &Namespace{Name: namespace.Name, Labels: Labels{Set: set}, Running: live}
+	}
+	for _, p := range o.pods {
+		b.addPod(p)
+	}
+	for i, kind := range controllerKinds {
+		for _, c := range o.controllers[i] {
+			owner := metav1.GetControllerOf(&c)
+			derived := owner != nil && slices.Contains([]string{"ReplicaSet", "ReplicationController", "Job"}, kind.Name)
+			if !derived && !c.finished() {
+				b.addTemplate(c.Namespace, kind.Name, c.Name, c.Spec)
+			}
+		}
+	}
+	// A cluster has the Deployments and Services of an installed bundle, and copies of it in other namespaces.
+	bundles := slices.DeleteFunc(slices.Clone(o.bundles), func(csv bundle) bool { return csv.Status.Phase != "" })
+	for _, csv := range bundles {
+		for _, d := range csv.Spec.Install.Spec.Deployments {
+			b.addTemplate(csv.Namespace, "Deployment", d.Name, d.Spec)
+		}
+	}
+	b.addNeeds(o, bundles)
+	for _, n := range b.Inventory {
+		n.nameApart()
+	}
+	return b.Inventory, nil
+}
+
+// Namespace returns a namespace, which is empty if nothing is known of it.
+func (i Inventory) Namespace(name string) *Namespace {
+	if n := i[name]; n != nil {
+		return n
+	}
+	n := &Namespace{Name: name, Labels: Labels{Partial: true}}
+	if name != "" {
+		n.Labels.Set = labels.Set{corev1.LabelMetadataName: name}
+	}
+	return n
+}
+
+// Inhabited returns the names of the namespaces that have a workload.
+func (i Inventory) Inhabited() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(i)), func(name string) bool { return len(i[name].Workloads) == 0 })
+}
+
+func (b builder) namespace(name string) *Namespace {
+	n := b.Namespace(name)
+	b.Inventory[name], n.Running = n, n.Running || b.live
+	return n
+}
+
+func (b builder) workload(namespace, kind, name string) *Workload {
+	key := [3]string{namespace, kind, name}
+	if b.workloads[key] == nil {
+		w, n := &Workload{Namespace: namespace, Kind: kind, Name: name}, b.namespace(namespace)
+		b.workloads[key], b.seen[w], n.Workloads = w, map[string]bool{}, append(n.Workloads, w)
+	}
+	return b.workloads[key]
+}
+
+func (b builder) addPod(p pod) {
+	if phase := p.Status.Phase; phase == corev1.PodSucceeded || phase == corev1.PodFailed || ownership.Ours(p.Labels) {
+		return
+	}
+	kind, name := controller.Of(&corev1.Pod{ObjectMeta: p.ObjectMeta, Spec: corev1.PodSpec{NodeName: p.Spec.NodeName}})
+	w := b.workload(p.Namespace, kind, name)
+	w.addSpec(p.Spec, len(w.Pods) == 0)
+	if text := labels.Set(p.Labels).String(); !b.seen[w][text] {
+		b.seen[w][text], w.Pods = true, append(w.Pods, Labels{Set: p.Labels})
+	}
+	b.byPod[Qualified(p.Namespace, p.Name)] = w
+	for _, ip := range append(p.Status.PodIPs, corev1.PodIP{IP: p.Status.PodIP}) {
+		if ip.IP != "" && !p.Spec.HostNetwork {
+			b.byPod[ip.IP] = w
+		}
+	}
+	if p.Status.Phase != "" {
+		b.namespace(p.Namespace).Running = true
+	}
+}
+
+func (b builder) addTemplate(namespace, kind, name string, spec controllerSpec) {
+	set := labels.Set(spec.Template.Metadata.Labels)
+	switch {
+	case spec.JobTemplate != nil:
+		kind, spec = "Job", spec.JobTemplate.Spec // which is what its pods are known under
+		set = spec.Template.Metadata.Labels
+	case kind == "Job":
+		set = labels.Merge(set, labels.Set{jobNameLabel: name, "job-name": name})
+	}
+	if len(spec.Template.Spec.Containers) == 0 { // a patch, as kustomize has them
+		return
+	}
+	w := b.workload(namespace, kind, name)
+	w.addSpec(spec.Template.Spec, len(w.Pods) == 0)
+	w.matchLabels = spec.matchLabels()
+	switch {
+	case len(w.Pods) > 0:
+	case kind == "StatefulSet":
+		for i := range min(max(*cmp.Or(spec.Replicas, new(1)), 1), maxReplicas) {
+			index := strconv.Itoa(spec.Ordinals.Start + i)
+			own := labels.Set{podNameLabel: name + "-" + index, podIndexLabel: index}
+			w.Pods = append(w.Pods, Labels{Set: labels.Merge(set, own)})
+		}
+	default:
+		w.Pods = []Labels{{Set: set}}
+	}
+}
+
+func (w *Workload) addSpec(spec podSpec, first bool) {
+	// While a rollout moves it to or from the host's network, some of its pods are subject to policies.
+	w.HostNetwork = spec.HostNetwork && (first || w.HostNetwork)
+	for _, c := range spec.running() {
+		for _, declared := range c.Ports {
+			port := Port{cmp.Or(declared.Protocol, corev1.ProtocolTCP), declared.ContainerPort, declared.Name}
+			if w.Declared = withPort(w.Declared, port); declared.HostPort != 0 && !spec.HostNetwork {
+				w.hostPorts = withPort(w.hostPorts, port)
+			}
+		}
+		for _, number := range c.probed() {
+			w.Probed = withPort(w.Probed, Port{Protocol: corev1.ProtocolTCP, Number: number})
+		}
+	}
+}
+
+func withPort(ports []Port, port Port) []Port {
+	if i, found := slices.BinarySearchFunc(ports, port, Port.Compare); !found {
+		return slices.Insert(ports, i, port)
+	}
+	return ports
+}
+
+// nameApart sorts the workloads, and adds the kind to the name of any that shares it.
+func (n *Namespace) nameApart() {
+	slices.SortFunc(n.Workloads, func(a, b *Workload) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	})
+	taken := map[string]bool{}
+	for _, w := range n.Workloads {
+		if taken[w.Name] {
+			w.Name = fmt.Sprintf("%s.%s", w.Name, strings.ToLower(strings.ReplaceAll(w.Kind, " ", "-")))
+		}
+		taken[w.Name] = true
+	}
+}
