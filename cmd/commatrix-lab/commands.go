@@ -32,8 +32,11 @@ func (p *places) run(do action) func(*cobra.Command, []string) error {
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "commatrix-lab",
-		Short:         "A real kubeadm cluster in Linux namespaces, with no Docker, registry or route out",
+		Use:   "commatrix-lab",
+		Short: "A real kubeadm cluster in Linux namespaces, with no Docker, registry or route out",
+		Example: `  commatrix-lab up
+  export KUBECONFIG=$(commatrix-lab kubeconfig)
+  commatrix-lab down`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
@@ -49,6 +52,9 @@ func newRootCommand() *cobra.Command {
 	root.PersistentFlags().StringVar(&p.cache, "cache-dir", cmp.Or(os.Getenv("COMMATRIX_LAB_CACHE"), defaultCache),
 		"downloads and images (env COMMATRIX_LAB_CACHE)")
 	root.AddCommand(p.up(), p.down(), p.status(), p.exec(), p.reboot(), p.upgrade(), p.kubeconfig(), p.setup(), p.tool())
+	root.AddCommand(newVersionCommand())
+	root.InitDefaultCompletionCmd()
+	addCompletionExamples(root)
 	return root
 }
 
@@ -58,7 +64,10 @@ func (p *places) up() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "up",
 		Short: "Create the lab, and return once exec, DNS and Services work",
-		Args:  cobra.NoArgs,
+		Example: `  commatrix-lab up --nodes 1
+  commatrix-lab up --dual-stack --proxy-mode nftables
+  commatrix-lab up --flavour openshift`,
+		Args: cobra.NoArgs,
 		RunE: p.run(func(cmd *cobra.Command, l *lab.Lab, _ []string) error {
 			return l.Up(cmd.Context(), config, logDir)
 		}),
@@ -81,7 +90,9 @@ func (p *places) down() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "down",
 		Short: "Remove the lab, if there is one",
-		Args:  cobra.NoArgs,
+		Example: `  commatrix-lab down
+  commatrix-lab down --log-dir logs`,
+		Args: cobra.NoArgs,
 		RunE: p.run(func(cmd *cobra.Command, l *lab.Lab, _ []string) error {
 			return l.Down(cmd.Context(), logDir)
 		}),
@@ -112,9 +123,10 @@ func (p *places) exec() *cobra.Command {
 
 func (p *places) reboot() *cobra.Command {
 	return &cobra.Command{
-		Use:   "reboot NODE",
-		Short: "Cut a node's power, boot it again and wait until it is Ready",
-		Args:  cobra.ExactArgs(1),
+		Use:     "reboot NODE",
+		Short:   "Cut a node's power, boot it again and wait until it is Ready",
+		Example: "  commatrix-lab reboot w1",
+		Args:    cobra.ExactArgs(1),
 		RunE: p.run(func(cmd *cobra.Command, l *lab.Lab, args []string) error {
 			return l.Reboot(cmd.Context(), args[0])
 		}),
@@ -123,9 +135,10 @@ func (p *places) reboot() *cobra.Command {
 
 func (p *places) upgrade() *cobra.Command {
 	return &cobra.Command{
-		Use:   "upgrade",
-		Short: "Upgrade the cluster to " + lab.NewVersion + " with kubeadm, draining each node",
-		Args:  cobra.NoArgs,
+		Use:     "upgrade",
+		Short:   "Upgrade the cluster to " + lab.NewVersion + " with kubeadm, draining each node",
+		Example: "  commatrix-lab upgrade",
+		Args:    cobra.NoArgs,
 		RunE: p.run(func(cmd *cobra.Command, l *lab.Lab, _ []string) error {
 			return l.Upgrade(cmd.Context())
 		}),
@@ -134,9 +147,10 @@ func (p *places) upgrade() *cobra.Command {
 
 func (p *places) kubeconfig() *cobra.Command {
 	return &cobra.Command{
-		Use:   "kubeconfig",
-		Short: "Print the path of the lab's kubeconfig",
-		Args:  cobra.NoArgs,
+		Use:     "kubeconfig",
+		Short:   "Print the path of the lab's kubeconfig",
+		Example: "  export KUBECONFIG=$(commatrix-lab kubeconfig)",
+		Args:    cobra.NoArgs,
 		RunE: p.run(func(cmd *cobra.Command, l *lab.Lab, _ []string) error {
 			path, err := l.Kubeconfig()
 			if err == nil {
@@ -150,9 +164,10 @@ func (p *places) kubeconfig() *cobra.Command {
 func (p *places) setup() *cobra.Command {
 	var versions []string
 	cmd := &cobra.Command{
-		Use:   "setup",
-		Short: "Install, fetch and build what labs need, and start nothing",
-		Args:  cobra.NoArgs,
+		Use:     "setup",
+		Short:   "Install, fetch and build what labs need, and start nothing",
+		Example: "  commatrix-lab setup --version " + lab.NewVersion,
+		Args:    cobra.NoArgs,
 		RunE: p.run(func(cmd *cobra.Command, l *lab.Lab, _ []string) error {
 			return l.Setup(cmd.Context(), versions)
 		}),
@@ -164,9 +179,10 @@ func (p *places) setup() *cobra.Command {
 
 func (p *places) tool() *cobra.Command {
 	return &cobra.Command{
-		Use:   "tool kubectl|oc",
-		Short: "Print the path of a client, fetching it if need be",
-		Args:  cobra.ExactArgs(1),
+		Use:     "tool kubectl|oc",
+		Short:   "Print the path of a client, fetching it if need be",
+		Example: "  $(commatrix-lab tool kubectl) get nodes",
+		Args:    cobra.ExactArgs(1),
 		RunE: p.run(func(cmd *cobra.Command, l *lab.Lab, args []string) error {
 			path, err := l.Tool(cmd.Context(), args[0])
 			if err == nil {

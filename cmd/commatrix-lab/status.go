@@ -19,10 +19,11 @@ type notReadyError struct{ error }
 
 func (p *places) status() *cobra.Command {
 	return &cobra.Command{
-		Use:   "status",
-		Short: "Show the nodes; exit 0 only if the lab is up and all are Ready",
-		Args:  cobra.NoArgs,
-		RunE:  p.run(showStatus),
+		Use:     "status",
+		Short:   "Show the nodes; exit 0 only if the lab is up and all are Ready",
+		Example: "  commatrix-lab status",
+		Args:    cobra.NoArgs,
+		RunE:    p.run(showStatus),
 	}
 }
 

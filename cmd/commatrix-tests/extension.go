@@ -87,6 +87,7 @@ func (e *extension) exitCode(root *cobra.Command, code int) int {
 func newInfoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "info", Short: "Describe the extension and its suites", Args: cobra.NoArgs,
+		Example: "  commatrix-tests info",
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return ote.Indented(cmd.OutOrStdout(), ote.NewInfo(component, []ote.Suite{validationSuite}, images))
 		},
@@ -96,6 +97,7 @@ func newInfoCommand() *cobra.Command {
 func newImagesCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "images", Short: "List the images that the extension needs mirrored", Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return ote.Indented(cmd.OutOrStdout(), images) },
+		Example: "  commatrix-tests images",
+		RunE:    func(cmd *cobra.Command, _ []string) error { return ote.Indented(cmd.OutOrStdout(), images) },
 	}
 }

@@ -40,7 +40,11 @@ It reboots no node and refuses an upgrade, as either would end its own pod with 
 
 Whatever the outcome, it hands over the artifacts as a .tar.gz: to Sonobuoy if $SONOBUOY_RESULTS_DIR is set, and
 otherwise in the log, which outlives the container.`,
-		Example: `  kubectl logs --namespace commatrix job/commatrix-tests |
+		Example: `  # As the container's command
+  commatrix-tests run-in-pod --suite validation,firewall,e2e
+
+  # Afterwards, to unpack the artifacts
+  kubectl logs --namespace commatrix job/commatrix-tests |
     sed -n 's/^` + logPrefix + `//p' | base64 --decode | tar -xzf -`,
 		// Even a wrong flag must reach Sonobuoy, which would otherwise wait for results.
 		DisableFlagParsing: true,

@@ -9,5 +9,7 @@ import (
 )
 
 func main() {
-	os.Exit(cli.Main(plugin.NewCommand(os.Args[0])))
+	root := plugin.NewCommand(os.Args[0])
+	root.SetArgs(plugin.Arguments(os.Args))
+	os.Exit(cli.Main(root))
 }

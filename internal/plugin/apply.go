@@ -34,7 +34,10 @@ func newApply(connection *kube.Flags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "apply",
 		Short: "Load the rules on every node, under an undo that fires unless they prove safe",
-		Args:  cobra.NoArgs,
+		Example: `  oc commatrix firewall apply --dry-run    # what would open and close
+  oc commatrix firewall apply --audit      # drop nothing, and record what would be dropped
+  oc commatrix firewall apply --custom-entries-file ours.csv --restrict-sources`,
+		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			intent, err := a.rules.Resolve()
 			if err != nil {

@@ -63,6 +63,8 @@ func newDrops(connection *kube.Flags) *cobra.Command {
 The rows that would admit what is needed are added to ` + mendName + `.
 
 Exit codes: 0 if nothing needed was dropped, 1 if something was, or if a node's record is full or could not be read.`,
+		Example: `  oc commatrix firewall drops
+  oc commatrix firewall drops -o json --destDir rules`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return flags.visit(cmd, "read the drops and the sockets", func(ctx context.Context, v visit) error {

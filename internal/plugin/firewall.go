@@ -109,8 +109,9 @@ func newRemove(connection *kube.Flags) *cobra.Command {
 		Short: "Take the rules off every node, and leave nothing behind",
 		Long: `Take off every node the rules that "firewall apply" loaded, with their files, units and MachineConfigs,
 and delete any pods that a killed command left. It can be repeated, and leaves alone any other firewall.`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error { return flags.visit(cmd, "REMOVE the firewall", remove) },
+		Example: "  oc commatrix firewall remove --yes",
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return flags.visit(cmd, "REMOVE the firewall", remove) },
 	}
 	flags.addTo(cmd.Flags())
 	cli.AddStallAfterTo(cmd.Flags(), &flags.stallAfter)

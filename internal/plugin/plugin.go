@@ -24,30 +24,40 @@ var spellings = map[string]string{
 
 // NewCommand returns the root command. Its help shows the client that the program's file name is for.
 func NewCommand(programPath string) *cobra.Command {
-	name := "oc commatrix"
-	if strings.HasPrefix(filepath.Base(programPath), "kubectl-") {
-		name = "kubectl commatrix"
+	client := "oc"
+	if strings.HasPrefix(filepath.Base(programPath), "kubectl") {
+		client = "kubectl"
 	}
+	name := client + " commatrix"
 	root := &cobra.Command{
 		Use:         "commatrix",
 		Short:       "List the ports that a cluster's nodes must accept, and render them as a firewall",
 		Annotations: map[string]string{cobra.CommandDisplayNameAnnotation: name},
+		Example: `  oc commatrix generate                  # the matrix, in communication-matrix/communication-matrix.csv
+  oc commatrix explain tcp/9100          # why a port is open
+  oc commatrix firewall apply --audit    # load the rules on the nodes, and drop nothing yet`,
 	}
-	root.CompletionOptions.DisableDefaultCmd = true // a plugin's completion goes through its client
 	var connection kube.Flags
 	connection.AddTo(root.PersistentFlags())
 	root.AddCommand(newGenerate(&connection), newExplain(&connection), newFirewall(&connection), newAudit(&connection),
-		newObserve(&connection), newServe(&connection), newDocumented(), newDiff(), cli.VersionCommand(name))
-	for _, cmd := range root.Commands() {
-		cmd.Example = strings.ReplaceAll(cmd.Example, "oc commatrix", name)
-	}
+		newObserve(&connection), newServe(&connection), newDocumented(), newDiff(), cli.VersionCommand(name),
+		newCompletion(client))
+	renameInExamples(root, name)
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if registered, found := spellings[name]; found {
 			name = registered
 		}
 		return pflag.NormalizedName(name)
 	})
+	cli.Complete(root, values())
 	return root
+}
+
+func renameInExamples(cmd *cobra.Command, name string) {
+	cmd.Example = strings.ReplaceAll(cmd.Example, "oc commatrix", name)
+	for _, sub := range cmd.Commands() {
+		renameInExamples(sub, name)
+	}
 }
 
 // outputFlag is the value of -o.

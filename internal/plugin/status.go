@@ -51,6 +51,8 @@ func newStatus(connection *kube.Flags) *cobra.Command {
 "firewall apply" was given.
 
 Exit codes: 0 if every node has the matrix's rules, 1 if one has none, has drifted or could not be checked.`,
+		Example: `  oc commatrix firewall status
+  oc commatrix firewall status --custom-entries-file ours.csv -o json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			intent, err := rules.Resolve()

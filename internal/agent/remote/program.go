@@ -41,8 +41,8 @@ func findProgram(path, architecture string) (*program, error) {
 			return found, err
 		}
 	}
-	return nil, fmt.Errorf("neither %s nor %s is in %s: run \"make build\", or name the agent with --agent",
-		names[0], names[1], dir)
+	return nil, fmt.Errorf("neither %s nor %s is in %s: keep the files of a release's archive or of \"make build\" "+
+		"together, or name the agent with --agent", names[0], names[1], dir)
 }
 
 func readProgram(path, architecture string) (*program, error) {
