@@ -1,0 +1,2 @@
+// Package page tests the HTML report in a real browser.
+package page
