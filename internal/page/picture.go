@@ -29,6 +29,8 @@ type panel struct {
 type line struct {
 	Port, Name string
 	Cells      []*row
+	// Unlisted and Failing are set if any cell's is.
+	Unlisted, Failing bool
 }
 
 func pictureOf(groups []derive.Group, rows []row) picture {
@@ -59,9 +61,10 @@ func linesOf(byPort []row, first, columns int) []line {
 			continue
 		}
 		if len(lines) == 0 || lines[len(lines)-1].Port != r.Port() {
-			lines = append(lines, line{r.Port(), r.Name(), make([]*row, columns)})
+			lines = append(lines, line{Port: r.Port(), Name: r.Name(), Cells: make([]*row, columns)})
 		}
-		lines[len(lines)-1].Cells[r.Column-first] = &byPort[i]
+		l := &lines[len(lines)-1]
+		l.Cells[r.Column-first], l.Unlisted, l.Failing = &byPort[i], l.Unlisted || r.Unlisted, l.Failing || r.Failing
 	}
 	return lines
 }

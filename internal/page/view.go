@@ -105,8 +105,8 @@ type count struct {
 // Tallies is the legend, with how many rows gave each answer.
 func (v *view) Tallies() (tallies []tally) {
 	meanings := [len(questions)]string{
-		"the documented matrix has it", "ss shows it on the group's nodes", "the rules that were loaded open it",
-		"a new TCP connection got through the rules", "real traffic to it was observed",
+		"the document has it", "ss shows it on the nodes", "the loaded rules open it",
+		"a TCP probe passed the rules", "a client sent data to it",
 	}
 	for i, question := range questions {
 		t, counts := tally{Question: question, Meaning: meanings[i]}, map[answer]int{}

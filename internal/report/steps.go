@@ -60,11 +60,12 @@ func (s *Summary) mend(failed []Result) page.Step {
 		step.Advice = "The run stopped, so nothing is known of what it had yet to check. Mend the cause, and run again."
 	case first.Housekeeping:
 	case !first.Checked || slices.ContainsFunc(first.Findings, unknown):
-		step.Advice = "A check could not be made, which is never a pass. Mend the cause, and run again with"
-		step.Command = first.focus()
+		step.Advice = "A check could not be made, which is never a pass. Mend the cause, and run again."
+	case first.Phase == auditPhase:
+		step.Advice = "Change those rules. For a cloud, this prints a script that adds the missing ones:"
+		step.Command = "oc commatrix audit TARGET FILE --plan sync"
 	default:
-		step.Advice = "Mend what it names, or excuse a known finding with --waivers. To run this spec alone, add"
-		step.Command = first.focus()
+		step.Advice, step.Command = "Mend what it names, and run again. This selects the spec alone:", first.focus()
 	}
 	return step
 }
