@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/observe"
 	"github.com/commatrix-tests/commatrix-tests/internal/page"
 	"github.com/commatrix-tests/commatrix-tests/internal/watch"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
@@ -28,6 +29,9 @@ func (r *Run) Facts(ctx context.Context) (facts page.Facts, known bool) {
 	if f := r.firewall.value; f != nil {
 		facts.Rules = &page.Rules{Open: f.plan.Open, ForTests: f.openForTests()}
 		facts.Probes, facts.Drops = f.probes(), f.drops(ctx)
+		if usage := r.Usage(); usage != nil {
+			facts.Usage = &page.Usage{Used: usage.Used, Whole: usage.Whole, Talks: talksIn(usage)}
+		}
 	}
 	if u := r.upgraded.value; u != nil {
 		facts.Upgrade = &page.Upgrade{From: u.From, To: u.To, Survey: u.survey.value}
@@ -51,6 +55,20 @@ func (f *Firewall) probes() (probes []page.Probe) {
 		probes = append(probes, page.Probe{Node: at.Node, Port: at.Port, Arrived: tally.Arrived, Lost: tally.Lost})
 	}
 	return probes
+}
+
+// talksIn has what reached the nodes, and what they sent out of the cluster.
+func talksIn(usage *observe.Usage) (talks []page.Talk) {
+	for _, talk := range usage.Talks() {
+		to := talk.Flow()
+		if talk.Direction == matrix.Ingress {
+			talks = append(talks, page.Talk{Peer: talk.Peer.Class, To: to})
+		} else if talk.Peer.Class == observe.Outside {
+			to.Direction, to.Group = matrix.Ingress, observe.Outside
+			talks = append(talks, page.Talk{Peer: talk.Group, To: to})
+		}
+	}
+	return talks
 }
 
 func (f *Firewall) drops(ctx context.Context) []page.NodeDrops {
