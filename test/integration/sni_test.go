@@ -12,6 +12,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/prereq"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/test/internal/apiserver"
 	"github.com/commatrix-tests/commatrix-tests/test/internal/program"
@@ -21,6 +22,7 @@ const (
 	apiHost          = "api.blue.hypershift.local"
 	ignitionHost     = "ignition-server.apps.blue.hypershift.local"
 	oauthHost        = "oauth.apps.blue.hypershift.local"
+	designOAuthHost  = "oauth-openshift.apps.blue.hypershift.local"
 	konnectivityHost = "konnectivity-server.apps.blue.hypershift.local"
 )
 
@@ -71,10 +73,25 @@ func TestAnAuditOfSNIThroughRealHAProxy(t *testing.T) {
 	}{
 		"sound": {change: func(*testing.T, plane) {}},
 		"the design's name for OAuth": {change: func(t *testing.T, p plane) {
-			const old = "oauth-openshift.apps.blue.hypershift.local"
 			delete(p.backends, oauthHost)
-			p.backends[old], p.records[oauthHost+"."] = p.serving(t, old), nil
+			p.backends[designOAuthHost], p.records[oauthHost+"."] = p.serving(t, designOAuthHost), nil
 		}},
+		"both names for OAuth, of which the design's is misrouted": {
+			func(_ *testing.T, p plane) { p.backends[designOAuthHost] = p.backends[ignitionHost] },
+			[]string{"missing oauth-openshift.* reaches the ignition server"},
+		},
+		"both names for OAuth, of which today's is dead": {func(t *testing.T, p plane) {
+			p.backends[designOAuthHost], p.backends[oauthHost] = p.serving(t, designOAuthHost), nobodyListens(t)
+		}, []string{`missing oauth\.apps.* no handshake`}},
+		"the design's OAuth server as the default": {func(t *testing.T, p plane) {
+			delete(p.backends, oauthHost)
+			p.backends[designOAuthHost] = p.serving(t, designOAuthHost)
+			p.backends[apiHost], p.backends[""] = p.backends[""], p.backends[designOAuthHost]
+		}, []string{"missing a connection without a name reaches the OAuth server"}},
+		"a dead API server, which is not blamed on OAuth": {
+			func(t *testing.T, p plane) { p.backends[""] = nobodyListens(t) },
+			[]string{"missing api.* no handshake", "missing a connection without a name gets no handshake"},
+		},
 		"a swapped route": {func(_ *testing.T, p plane) {
 			p.backends[oauthHost], p.backends[ignitionHost] = p.backends[ignitionHost], p.backends[oauthHost]
 		}, []string{"missing ignition.* reaches the OAuth server", "missing oauth.* reaches the ignition server"}},
@@ -141,6 +158,36 @@ func TestAnAuditOfSNIThroughRealHAProxy(t *testing.T) {
 	}
 }
 
+func TestWithoutAuthoritiesSNIRoutesAreTestedAndNothingPasses(t *testing.T) {
+	g, p := NewWithT(t), newHostedPlane(t)
+	p.backends[oauthHost] = p.backends[ignitionHost]
+	result := runPlugin(t, noKubeconfig, append(p.flags(t), "audit", "sni")...)
+	result.Expect(t, 1, "5 findings")
+	g.Expect(result.Stdout).To(HavePrefix("missing: " + oauthHost + " reaches the ignition server"))
+	g.Expect(strings.Count(result.Stdout, `was not verified: add a file with its authority, "root-ca"`)).To(Equal(4))
+	g.Expect(strings.Count(result.Stdout, "\nunknown: ")).To(Equal(4))
+}
+
+func TestTheHostsFileNeverAnswersForTheDNSServer(t *testing.T) {
+	prereq.Root(t, "gives the plugin a hosts file in a mount namespace of its own")
+	prereq.Programs(t, "unshare", "mount")
+	p := newHostedPlane(t)
+	p.records[apiHost+"."] = nil
+	const script = `mount --bind "$1" /etc/hosts && mount --bind "$2" /etc/nsswitch.conf && shift 2 && exec "$@"`
+	for order, findings := range map[string]string{
+		"files dns": "1 finding", "dns files": "1 finding", "files": "4 findings",
+	} {
+		args := []string{
+			"--mount", "--propagation=private", "sh", "-c", script, "sh",
+			file(t, "hosts", "127.0.0.1 "+apiHost+"\n"), file(t, "nsswitch.conf", "hosts: "+order+"\n"),
+			program.Build(t, "oc-commatrix"), "audit", "sni", file(t, "ca", pemOf(p.ca)),
+		}
+		result := program.Run(t, program.Command(noKubeconfig, "unshare", append(args, p.flags(t)...)...))
+		result.Expect(t, 1, findings)
+		NewWithT(t).Expect(result.Stdout).To(MatchRegexp("^unknown: api.* in place of --dns-server"), order)
+	}
+}
+
 func TestSNIInTheGateAndItsBadInput(t *testing.T) {
 	const spec = "perimeter: every name of the hosted control plane resolves to its endpoint, and reaches the right " +
 		"backend by SNI"
@@ -193,6 +240,8 @@ func TestSNIRoutesAreTheSameLiveAndFromManifests(t *testing.T) {
 		return routes("-n", "x", "--from", file(t, "m.yaml", strings.Replace(read(t, manifests), from, to, 1)))
 	}
 	changed("{name: oauth-openshift}", "{name: gone}").Expect(t, 1, oauthHost, `Service "gone" does not exist`)
+	g.Expect(changed("port: {targetPort: agent}", "").Must(t).Stdout).To(Equal(want), "8091, and not the first port")
+	changed("[{port: 6443}]", "[{name: a, port: 443}, {name: b, port: 6443}]").Expect(t, 1, "has several ports")
 	changed("targetPort: agent", "targetPort: gone").Expect(t, 1, "has no such port")
 	changed("host: "+oauthHost, "host: =cmd").Expect(t, 1, "is not a host's name")
 	changed("host: "+oauthHost, "host: "+ignitionHost).Expect(t, 1, "several backends")

@@ -58,15 +58,17 @@ func (r *router) AuditLive(ctx context.Context, _ audit.Cluster) (verdict.Verdic
 		j.unreachable = true
 	}
 	for _, b := range backends {
-		// A cluster has one of the names. The router gives the other to the API server.
-		i := slices.IndexFunc(answers, func(a answer) bool {
-			return slices.Contains(r.namesOf(b), a.name) && a.leaf() != nil && hasName(a.leaf(), a.name)
+		// A cluster may have only one of the names. Each that has a route must work, and without any, today's must.
+		routed := slices.DeleteFunc(slices.Clone(answers), func(a answer) bool {
+			return !slices.Contains(r.namesOf(b), a.name) || a.unrouted(answers[0])
 		})
-		if i < 0 {
-			i = slices.Index(names, r.namesOf(b)[0])
+		if len(routed) == 0 {
+			routed = append(routed, answers[slices.Index(names, r.namesOf(b)[0])])
 		}
-		j.dns(answers[i])
-		j.route(b, answers[i])
+		for _, a := range routed {
+			j.dns(a)
+			j.route(b, a)
+		}
 	}
 	j.route(api, answers[0])
 	audit.Sort(j.Findings)
@@ -78,6 +80,14 @@ func (r *router) namesOf(b backend) (names []string) {
 		names = append(names, host+"."+r.domain)
 	}
 	return names
+}
+
+// unrouted reports whether a name reached an API server, or else fared as no name did and is not in the certificate.
+func (a answer) unrouted(nameless answer) bool {
+	if leaf := a.leaf(); leaf != nil {
+		return hasName(leaf, apiName) || leaf.Equal(nameless.leaf()) && !hasName(leaf, a.name)
+	}
+	return nameless.leaf() == nil
 }
 
 // hasName reports whether a certificate spells a name out. A wildcard could be any backend's.
@@ -140,6 +150,9 @@ func (j *judge) route(b backend, a answer) {
 			asked, strings.Join(owners, " or "), b.title, shown)
 	case a.name != "" && leaf.VerifyHostname(a.name) != nil, a.name == "" && len(owners) == 0:
 		j.fail(matrix.Missing, a.name, "%s gets a certificate that is not that of %s: %s", asked, b.title, shown)
+	case j.roots.Equal(x509.NewCertPool()):
+		j.fail(matrix.Unknown, a.name, "%s gets a certificate that was not verified: add a file with its authority, %q",
+			asked, leaf.Issuer.CommonName)
 	case untrusted != nil:
 		j.fail(matrix.Missing, a.name, "%s gets a certificate of the issuer %q that the given authorities do not verify: %v",
 			asked, leaf.Issuer.CommonName, untrusted)

@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 )
 
 // answer is what the endpoint and DNS say to one name.
@@ -36,12 +37,17 @@ func (r *router) resolve(ctx context.Context, name string) ([]netip.Addr, error)
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	resolver := net.DefaultResolver
+	var asked atomic.Bool
 	if r.dns.IsValid() {
 		resolver = &net.Resolver{PreferGo: true, Dial: func(ctx context.Context, network, _ string) (net.Conn, error) {
+			asked.Store(true)
 			return new(net.Dialer).DialContext(ctx, network, r.dns.String())
 		}}
 	}
 	addresses, err := resolver.LookupNetIP(ctx, "ip", name+".") // the dot keeps search domains out
+	if r.dns.IsValid() && (!asked.Load() || inHostsFile(ctx, name)) {
+		return nil, errors.New("this machine's hosts file or nsswitch.conf answers in place of --dns-server")
+	}
 	if failure, is := errors.AsType[*net.DNSError](err); is && r.dns.IsValid() {
 		failure.Server = r.dns.String() // and not the machine's, which was never asked
 	}
@@ -50,6 +56,16 @@ func (r *router) resolve(ctx context.Context, name string) ([]netip.Addr, error)
 	}
 	slices.SortFunc(addresses, netip.Addr.Compare)
 	return slices.Compact(addresses), err
+}
+
+// inHostsFile asks a resolver that has no server. None of Go's can be kept from that file, which it reads before DNS
+// or after DNS has found nothing.
+func inHostsFile(ctx context.Context, name string) bool {
+	resolver := net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
+		return nil, errors.ErrUnsupported
+	}}
+	_, err := resolver.LookupNetIP(ctx, "ip", name+".")
+	return err == nil
 }
 
 // handshake sends nothing after it, and no credential.

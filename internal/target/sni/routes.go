@@ -33,6 +33,9 @@ const (
 // routerServices is the Services in front of the router: the private one, else the public.
 var routerServices = []string{"private-router", "router"}
 
+// backendPorts is the ports that the router knows without being told by a Route.
+var backendPorts = []int32{443, 6443, 8091}
+
 // Routes lists the flows through the router of a hosted control plane's namespace.
 func Routes(ctx context.Context, from objects.Source, namespace string) (r target.Rendering, _ error) {
 	if namespace == "" {
@@ -121,7 +124,16 @@ func (t *table) add(name, backend string, wanted *routev1.RoutePort) {
 		t.Failf(matrix.Missing, matrix.Flow{}, "%s is left out: its Service %q does not exist", name, backend)
 		return
 	}
-	i := slices.IndexFunc(service.Spec.Ports, func(p corev1.ServicePort) bool {
+	ports := slices.Clone(service.Spec.Ports)
+	if wanted == nil && len(ports) > 1 {
+		ports = slices.DeleteFunc(ports, func(p corev1.ServicePort) bool { return !slices.Contains(backendPorts, p.Port) })
+		if len(ports) != 1 {
+			t.Failf(matrix.Unknown, matrix.Flow{}, "%s is left out: its Service %s has several ports, and no Route names one",
+				name, backend)
+			return
+		}
+	}
+	i := slices.IndexFunc(ports, func(p corev1.ServicePort) bool {
 		if wanted == nil {
 			return true
 		}
@@ -134,5 +146,5 @@ func (t *table) add(name, backend string, wanted *routev1.RoutePort) {
 		t.Failf(matrix.Missing, matrix.Flow{}, "%s is left out: its Service %s has no such port", name, backend)
 		return
 	}
-	t.rows = append(t.rows, []string{name, t.front, backend, strconv.Itoa(int(service.Spec.Ports[i].Port))})
+	t.rows = append(t.rows, []string{name, t.front, backend, strconv.Itoa(int(ports[i].Port))})
 }

@@ -34,6 +34,9 @@ type Target struct{}
 // Name implements target.Target.
 func (Target) Name() string { return "sni" }
 
+// Probes implements target.Prober.
+func (Target) Probes() {}
+
 // Render implements target.Target.
 func (Target) Render(audit.Cluster, target.Options) (target.Rendering, error) {
 	return target.Rendering{}, errors.New("sni is only audited: --format sni-routes lists the routes")
