@@ -1,16 +1,30 @@
-// Package psc audits the Private Service Connect path to a hosted control plane.
+// Package psc audits the Private Service Connect path to hosted control planes: from the names in the customer's
+// network, through the endpoint and the service attachment, to the load balancer of the control plane's router.
 package psc
 
 import (
 	"errors"
+	"fmt"
+	"slices"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/audit"
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-var errPending = errors.New("pending")
+// The audit's own kinds of finding. Unlike excess, they always fail the gate.
+const (
+	// Exposed is a way in, or a view of the names, for somebody other than the customer.
+	Exposed matrix.FindingKind = "exposed"
+	// Shared is something that a hosted cluster should have to itself.
+	Shared matrix.FindingKind = "shared"
+)
 
-// Target is the target.
+// frontPort is the one port of the router.
+const frontPort = 443
+
+// Target implements target.Target.
 type Target struct{}
 
 // Name implements target.Target.
@@ -18,8 +32,77 @@ func (Target) Name() string { return "psc" }
 
 // Render implements target.Target.
 func (Target) Render(audit.Cluster, target.Options) (target.Rendering, error) {
-	return target.Rendering{}, errPending
+	return target.Rendering{}, errors.New("psc is only audited: HyperShift makes the attachment and the endpoint")
+}
+
+// checklist is the hosted clusters of some files.
+type checklist struct {
+	*inventory
+	// audited is those that --cluster-name leaves. They are held apart from all.
+	all, audited []*hosted
 }
 
 // Read implements target.Target.
-func (Target) Read([]target.Input, target.Options) (target.Rules, error) { return nil, errPending }
+func (Target) Read(inputs []target.Input, opts target.Options) (target.Rules, error) {
+	files, err := read(inputs)
+	if err != nil {
+		return nil, err
+	}
+	c := &checklist{inventory: files}
+	if err := c.discover(opts); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// NeedsMatrix implements target.Checklist.
+func (*checklist) NeedsMatrix() bool { return false }
+
+// Audit implements target.Rules.
+func (c *checklist) Audit(audit.Cluster) (v verdict.Verdict, _ error) {
+	for _, kind := range c.passedOver {
+		v.Warnf("the files' objects of the kind %q are no part of this checklist", kind)
+	}
+	for _, h := range c.audited {
+		j := judge{checklist: c, hosted: h}
+		j.checkProducer()
+		j.checkAccess()
+		j.checkEndpoint()
+		j.checkZone()
+		j.checkNames()
+		j.checkObject()
+		j.checkIsolation()
+		j.summarize()
+		v.Add(j.Verdict)
+	}
+	audit.Sort(v.Findings)
+	return v, nil
+}
+
+// judge goes through the checklist for one cluster.
+type judge struct {
+	*checklist
+	*hosted
+	verdict.Verdict
+}
+
+// fail adds a finding about a resource, once. Its group is the cluster.
+func (j *judge) fail(kind matrix.FindingKind, about fmt.Stringer, format string, args ...any) {
+	flow := matrix.Flow{Group: j.title(), Protocol: matrix.TCP, Ports: matrix.Port(frontPort)}
+	finding := matrix.NewFinding(kind, flow, j.title()+": "+fmt.Sprintf(format, args...))
+	if about != nil {
+		finding.Rule = about.String()
+	}
+	if !slices.Contains(j.Findings, finding) {
+		j.Findings = append(j.Findings, finding)
+	}
+}
+
+func (j *judge) warn(format string, args ...any) {
+	j.Warnf("%s: %s", j.title(), fmt.Sprintf(format, args...))
+}
+
+// lacks adds the finding for a part of the checklist that has no file.
+func (j *judge) lacks(what, command string) {
+	j.fail(matrix.Unknown, nil, "the files lack %s. Add the output of:\n%s", what, command)
+}
