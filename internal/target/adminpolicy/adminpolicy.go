@@ -1,42 +1,167 @@
-// Package adminpolicy limits pods to the ports of the matrix on each node group.
+// Package adminpolicy limits pods to the ports of the matrix on each node group, with AdminNetworkPolicies or
+// ClusterNetworkPolicies. Both are lists of rules of which the first match decides, so each group gets rules that pass
+// its ports on to the tenants' own policies, and then one that denies the rest.
 package adminpolicy
 
 import (
-	"errors"
+	"fmt"
+	"slices"
+	"strconv"
 
-	_ "sigs.k8s.io/network-policy-api/apis/v1alpha1"
-	_ "sigs.k8s.io/network-policy-api/apis/v1alpha2"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
 )
 
-var errPending = errors.New("pending")
+const (
+	// lastPriority is OVN-Kubernetes' limit. The CRDs take more, which it then does not enforce.
+	lastPriority = 99
+	// portsPerObject keeps an object within the 256 KiB annotation in which "kubectl apply" stores it.
+	portsPerObject = 3000
+)
 
-// Admin is the target.
+// Admin writes AdminNetworkPolicies.
 type Admin struct{}
 
 // Name implements target.Target.
 func (Admin) Name() string { return "admin-network-policy" }
 
 // Render implements target.Target.
-func (Admin) Render(audit.Cluster, target.Options) (target.Rendering, error) {
-	return target.Rendering{}, errPending
+func (a Admin) Render(c audit.Cluster, opts target.Options) (target.Rendering, error) {
+	return render(api{format: a.Name(), limit: 100, marshal: marshalAdmin}, c, opts)
 }
 
 // Read implements target.Target.
-func (Admin) Read([]target.Input, target.Options) (target.Rules, error) { return nil, errPending }
+func (a Admin) Read([]target.Input, target.Options) (target.Rules, error) { return nil, notAudited(a) }
 
-// ClusterWide is the target.
+// ClusterWide writes ClusterNetworkPolicies.
 type ClusterWide struct{}
 
 // Name implements target.Target.
 func (ClusterWide) Name() string { return "cluster-network-policy" }
 
 // Render implements target.Target.
-func (ClusterWide) Render(audit.Cluster, target.Options) (target.Rendering, error) {
-	return target.Rendering{}, errPending
+func (w ClusterWide) Render(c audit.Cluster, opts target.Options) (target.Rendering, error) {
+	return render(api{format: w.Name(), limit: 25, marshal: marshalClusterWide}, c, opts)
 }
 
 // Read implements target.Target.
-func (ClusterWide) Read([]target.Input, target.Options) (target.Rules, error) { return nil, errPending }
+func (w ClusterWide) Read([]target.Input, target.Options) (target.Rules, error) {
+	return nil, notAudited(w)
+}
+
+func notAudited(t target.Target) error {
+	return fmt.Errorf("%s is only generated: \"audit network-policy\" takes admin policies into account", t.Name())
+}
+
+// api is what the two differ in.
+type api struct {
+	format string
+	// limit is both that of the rules in an object and that of the ports in a rule.
+	limit   int
+	marshal func(policy) ([]byte, error)
+}
+
+// policy is an object of either API.
+type policy struct {
+	name     string
+	priority int32
+	subject  metav1.LabelSelector
+	rules    []rule
+}
+
+type rule struct {
+	name  string
+	deny  bool
+	nodes []metav1.LabelSelector
+	ports []audit.Traffic
+}
+
+func render(a api, c audit.Cluster, opts target.Options) (r target.Rendering, _ error) {
+	exempt, err := exemptNamespaces(c, opts)
+	if err != nil {
+		return r, err
+	}
+	groups, err := selectGroups(c, opts, &r.Verdict)
+	if err != nil {
+		return r, err
+	}
+	var rules []rule
+	needs := opts.Needs(c, audit.Interface)
+	for _, g := range groups {
+		name := target.Comment(g.Name, "0123456789._-", 80)
+		for i, ports := range slices.Collect(slices.Chunk(openToPods(c, needs, g.Name, &r.Verdict), a.limit)) {
+			rules = append(rules, rule{name: fmt.Sprintf("pass-%s-%d", name, i+1), nodes: g.selectors(), ports: ports})
+		}
+		rules = append(rules, rule{name: "deny-" + name, deny: true, nodes: g.selectors(), ports: everyPort()})
+	}
+
+	parts := split(rules, a.limit)
+	priority, err := firstPriority(opts.Priority, len(parts))
+	if err != nil {
+		return r, err
+	}
+	var text []byte
+	for i, part := range parts {
+		p := policy{name: "commatrix", priority: int32(priority + i), subject: subject(exempt), rules: part}
+		if i > 0 {
+			p.name += "-" + strconv.Itoa(i+1)
+		}
+		object, err := a.marshal(p)
+		if err != nil {
+			return r, err
+		}
+		text = append(append(text, "---\n"...), object...)
+	}
+	guard, err := marshalGuard(exempt)
+	r.Files = []output.File{
+		{Name: a.format + ".yaml", Content: text[len("---\n"):]}, {Name: "namespace-guard.yaml", Content: guard},
+	}
+
+	r.Warnf("only pods in namespaces with the label %s are limited, so that no namespace of the platform can be. "+
+		"Apply both files, and then: oc label namespace NAME %[1]s=", Label)
+	r.Warnf("these APIs know only TCP, UDP and SCTP, so every other protocol stays open to pods%s", portless(c))
+	if last := priority + len(parts) - 1; last < lastPriority {
+		r.Warnf("what is passed skips every admin policy of a priority after %d, even one that denies it", last)
+	}
+	if len(parts) > 1 {
+		r.Warnf("the rules take %d objects: delete those of an earlier run first, by the label %s=%s",
+			len(parts), managedBy, manager)
+	}
+	audit.Sort(r.Findings)
+	return r, err
+}
+
+// split keeps the order, so that objects which are applied one by one never deny a port before they pass it.
+func split(rules []rule, limit int) (parts [][]rule) {
+	ports := 0
+	for _, r := range rules {
+		if ports += len(r.ports); len(parts) == 0 || len(parts[len(parts)-1]) == limit || ports > portsPerObject {
+			parts, ports = append(parts, nil), len(r.ports)
+		}
+		parts[len(parts)-1] = append(parts[len(parts)-1], r)
+	}
+	return parts
+}
+
+// firstPriority defaults to the last that will do, since a Pass skips every admin policy that comes after it.
+func firstPriority(text string, objects int) (int, error) {
+	latest := lastPriority + 1 - objects
+	if latest < 0 {
+		return 0, fmt.Errorf("the matrix needs %d objects, and there are only the priorities 0 to %d: join its ports "+
+			"into ranges", objects, lastPriority)
+	} else if text == "" {
+		return latest, nil
+	}
+	priority, err := strconv.Atoi(text)
+	if err != nil || priority < 0 || priority > lastPriority {
+		return 0, fmt.Errorf("--priority %q is not a number from 0 to %d, which is all that OVN-Kubernetes enforces",
+			text, lastPriority)
+	} else if priority > latest {
+		return 0, fmt.Errorf("--priority %d: the matrix needs %d objects, each with a priority of its own, so give at "+
+			"most %d", priority, objects, latest)
+	}
+	return priority, nil
+}

@@ -1,0 +1,88 @@
+package adminpolicy
+
+import (
+	"math"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
+
+var withPorts = []matrix.Protocol{matrix.TCP, matrix.UDP, matrix.SCTP}
+
+// everyPort is what a group's last rule denies. A rule without ports would also drop ICMP and the rows of protocols
+// such as ESP, which no rule can pass.
+func everyPort() (all []audit.Traffic) {
+	for _, protocol := range withPorts {
+		all = append(all, audit.Traffic{Protocol: protocol, Ports: matrix.PortRange{Min: 1, Max: math.MaxUint16}})
+	}
+	return all
+}
+
+// openToPods returns a group's ports that any pod is a source of. A policy cannot tell pods apart by their node or
+// their address, so a port that only some need is open to all, and reported.
+func openToPods(c audit.Cluster, needs audit.Needs, group string, v *verdict.Verdict) (list []audit.Traffic) {
+	openings := needs.Of(group).Openings()
+	for _, protocol := range withPorts {
+		var ranges []matrix.PortRange
+		for _, o := range openings {
+			if o.Protocol != protocol || !somePod(c, o.From) {
+				continue
+			}
+			if ranges = append(ranges, o.Ports); !everyPod(c, o.From) {
+				var sources matrix.Sources
+				for _, row := range o.Rows {
+					sources = sources.Union(row.Sources())
+				}
+				v.Failf(matrix.Excess, matrix.Flow{Group: group, Protocol: protocol, Ports: o.Ports},
+					"%s on %s is open to every pod, and needed only from %s", o.Traffic, group, sources)
+			}
+		}
+		open := matrix.NewPortSet(ranges...)
+		for _, ports := range open.Ranges() {
+			list = append(list, audit.Traffic{Protocol: protocol, Ports: ports})
+		}
+		for _, ports := range c.Matrix.Union(c.Standby).Ports(group, protocol).Subtract(open).Ranges() {
+			v.Warnf("%s on %s is closed to pods, since none of its sources is in the cluster",
+				audit.Traffic{Protocol: protocol, Ports: ports}, group)
+		}
+	}
+	return list
+}
+
+// somePod counts the nodes' addresses too, under which pods may reach other nodes.
+func somePod(c audit.Cluster, from audit.Peers) bool {
+	return len(from.Names) > 0 || len(c.Networks.Cluster) == 0 && !from.Empty() ||
+		len(audit.Intersect(from.Networks, c.Networks.Cluster)) > 0
+}
+
+func everyPod(c audit.Cluster, from audit.Peers) bool {
+	var pods []netip.Prefix
+	for _, networks := range c.Networks.Local {
+		pods = append(pods, networks...)
+	}
+	if len(pods) == 0 {
+		pods = c.Networks.Cluster
+	}
+	if len(pods) == 0 {
+		pods = matrix.Everywhere()
+	}
+	return slices.Contains(from.Names, matrix.SourceCluster) || len(audit.Subtract(pods, from.Networks)) == 0
+}
+
+// portless ends a sentence with the matrix's protocols that have no ports.
+func portless(c audit.Cluster) string {
+	var names []string
+	for _, row := range c.Matrix.Union(c.Standby).Flows() {
+		if !row.Protocol.HasPorts() && !slices.Contains(names, string(row.Protocol)) {
+			names = append(names, string(row.Protocol))
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return ", on every group: the matrix's " + strings.Join(names, ", ") + " among them"
+}
