@@ -12,15 +12,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/cli"
+	"github.com/commatrix-tests/commatrix-tests/internal/documented"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/internal/page"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
-	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
 	"github.com/commatrix-tests/commatrix-tests/internal/targets"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
+	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
 
 const (
@@ -38,6 +39,8 @@ type generate struct {
 	// wrapping is nil for a format that is the matrix itself. table is that format if it is a table, or else CSV.
 	wrapping output.Wrapping
 	table    matrixfile.WriteOptions
+	// documents is what a page holds the matrix against.
+	documents documented.Source
 }
 
 func newGenerate(connection *kube.Flags) *cobra.Command {
@@ -136,7 +139,8 @@ func (g *generate) run(cmd *cobra.Command) error {
 	if err := g.narrow(f); err != nil {
 		return err
 	}
-	files, err := g.render(f, intent, report)
+	g.documents = intent.Documents
+	files, err := g.render(f, f.Complete(intent.Rules), report)
 	if err != nil {
 		return err
 	}
@@ -181,9 +185,9 @@ func (g *generate) narrow(f found) error {
 }
 
 // render returns the files that --format asks for.
-func (g *generate) render(f found, intent rollout.Intent, report *progress.Reporter) ([]output.File, error) {
+func (g *generate) render(f found, rules ruleset.Options, report *progress.Reporter) ([]output.File, error) {
 	if g.format == pageFormat {
-		facts := page.FactsOf(f.Survey, intent.Documents)
+		facts := page.FactsOf(f.Survey, g.documents)
 		facts.Group, facts.Operator = g.group, g.operator
 		file, err := output.Page(page.Page{Place: f.place, Version: cli.Version(), Facts: facts})
 		return []output.File{file}, err
@@ -192,7 +196,7 @@ func (g *generate) render(f found, intent rollout.Intent, report *progress.Repor
 		file, err := output.Matrix(f.Matrix, g.table)
 		return []output.File{file}, err
 	}
-	open, rules := *f.Result, f.Complete(intent.Rules)
+	open := *f.Result
 	open.Matrix = withListeners(f, report)
 	if g.format != "nft" {
 		open.Matrix = lendToPools(f, open.Matrix, report)
