@@ -19,17 +19,16 @@ type view struct {
 }
 
 type row struct {
-	Direction matrix.Direction `json:"direction"`
-	Group     string           `json:"group"`
-	Protocol  matrix.Protocol  `json:"protocol"`
-	MinPort   uint16           `json:"minPort"`
-	MaxPort   uint16           `json:"maxPort"`
-	Namespace string           `json:"namespace"`
-	Service   string           `json:"service"`
-	Pod       string           `json:"pod"`
-	Container string           `json:"container"`
-	Optional  bool             `json:"optional"`
-	// Documented is null for a row that was not compared.
+	Group     string          `json:"group"`
+	Protocol  matrix.Protocol `json:"protocol"`
+	MinPort   uint16          `json:"minPort"`
+	MaxPort   uint16          `json:"maxPort"`
+	Namespace string          `json:"namespace"`
+	Service   string          `json:"service"`
+	Pod       string          `json:"pod"`
+	Container string          `json:"container"`
+	Optional  bool            `json:"optional"`
+	// Documented is null if there is no document.
 	Documented *bool `json:"documented"`
 }
 
@@ -74,8 +73,7 @@ func viewOf(facts page.Facts, formats []Format) view {
 	}
 	for _, flow := range s.Matrix.Flows() {
 		r := rowOf(flow)
-		if facts.Document != nil && flow.Direction == matrix.Ingress &&
-			(flow.Group == matrix.EveryGroup || slices.Contains(v.Groups, flow.Group)) {
+		if facts.Document != nil {
 			r.Documented = new(!slices.ContainsFunc(undocumented, r.overlaps))
 		}
 		v.Rows = append(v.Rows, r)
@@ -86,7 +84,7 @@ func viewOf(facts page.Facts, formats []Format) view {
 func rowOf(flow matrix.Flow) row {
 	owner := flow.Owner()
 	return row{
-		Direction: flow.Direction, Group: flow.Group, Protocol: flow.Protocol,
+		Group: flow.Group, Protocol: flow.Protocol,
 		MinPort: flow.Ports.Min, MaxPort: flow.Ports.Max,
 		Namespace: owner.Namespace, Service: owner.Service, Pod: owner.Pod, Container: owner.Container,
 		Optional: flow.Optional(),

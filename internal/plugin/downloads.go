@@ -10,10 +10,10 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/internal/page"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
 	"github.com/commatrix-tests/commatrix-tests/internal/targets"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
-	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
 
 // downloads returns the formats of "generate" that come from the matrix and need no other flag.
@@ -21,9 +21,9 @@ func downloads() (formats []console.Format) {
 	for _, name := range []string{"csv", "json", "yaml", "markdown", "asciidoc"} {
 		formats = append(formats, generated(name))
 	}
-	formats = append(formats, console.Format{Name: "html", Render: func(p page.Page) (target.Rendering, error) {
-		content, err := page.Render(p)
-		return target.Rendering{Files: []output.File{{Name: "communication-matrix.html", Content: content}}}, err
+	formats = append(formats, console.Format{Name: pageFormat, Render: func(p page.Page) (target.Rendering, error) {
+		file, err := output.Page(p)
+		return target.Rendering{Files: []output.File{file}}, err
 	}})
 	for _, name := range slices.Sorted(maps.Keys(wrappings)) {
 		formats = append(formats, generated(name))
@@ -52,7 +52,7 @@ func generated(format string) console.Format {
 		if err := g.check(0); err != nil {
 			return r, err
 		}
-		if r.Files, err = g.render(f, f.Complete(ruleset.Options{}), progress.New((*warnings)(&r.Warnings))); err != nil {
+		if r.Files, err = g.render(f, rollout.Intent{}, progress.New((*warnings)(&r.Warnings))); err != nil {
 			return r, err
 		}
 		companions, err := g.companions(f)

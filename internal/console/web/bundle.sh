@@ -59,7 +59,7 @@ build)
 	mv node_modules/.bundle ../bundle
 	;;
 host)
-	node_modules/.bin/esbuild host/host.tsx host/index.html --bundle --log-level=warning --outdir="$target" \
+	node_modules/.bin/esbuild host/host.tsx host/index.html --bundle --minify --log-level=warning --outdir="$target" \
 		--loader:.html=copy --loader:.woff2=file --loader:.svg=dataurl
 	;;
 esac

@@ -15,6 +15,8 @@ const descriptions: Partial<Record<string, string>> = {
   aws: 'Security groups',
   gcp: 'VPC firewall rules',
   ibm: 'Security groups',
+  'metal-stack': 'Firewall objects',
+  firewalld: 'Zones and services',
   nmap: 'Scripts that scan the nodes',
 };
 

@@ -2,7 +2,7 @@ import {
   Button, EmptyState, EmptyStateFooter, FormSelect, FormSelectOption, Pagination, TextInput, Toolbar, ToolbarContent,
   ToolbarItem,
 } from '@patternfly/react-core';
-import { Table, Tbody, Td, Th, Thead, Tr } from '@patternfly/react-table';
+import { InnerScrollContainer, Table, Tbody, Td, Th, Thead, Tr } from '@patternfly/react-table';
 import * as React from 'react';
 
 import type { Ports } from './api';
@@ -10,8 +10,8 @@ import { type Filter, matches, noFilter } from './filter';
 
 export interface Column<T> {
   title: string;
-  /** Set for text of any length. */
-  wraps?: boolean;
+  /** Whether a cell may break at spaces and hyphens, or anywhere. */
+  wraps?: 'wrap' | 'breakWord';
   cell: (item: T) => React.ReactNode;
 }
 
@@ -82,20 +82,22 @@ export function FilteredTable<T extends Ports & { group: string }>(props: Props<
           </EmptyStateFooter>
         </EmptyState>
       ) : (
-        <Table aria-label={label} variant="compact">
-          <Thead noWrap>
-            <Tr>{columns.map(({ title }) => <Th key={title}>{title}</Th>)}</Tr>
-          </Thead>
-          <Tbody>
-            {kept.slice((page - 1) * perPage, page * perPage).map((item, i) => (
-              <Tr key={i}>
-                {columns.map(({ title, wraps, cell }) => (
-                  <Td key={title} dataLabel={title} modifier={wraps ? 'breakWord' : 'nowrap'}>{cell(item)}</Td>
-                ))}
-              </Tr>
-            ))}
-          </Tbody>
-        </Table>
+        <InnerScrollContainer>
+          <Table aria-label={label} variant="compact">
+            <Thead noWrap>
+              <Tr>{columns.map(({ title }) => <Th key={title}>{title}</Th>)}</Tr>
+            </Thead>
+            <Tbody>
+              {kept.slice((page - 1) * perPage, page * perPage).map((item, i) => (
+                <Tr key={i}>
+                  {columns.map(({ title, wraps, cell }) => (
+                    <Td key={title} dataLabel={title} modifier={wraps ?? 'nowrap'}>{cell(item)}</Td>
+                  ))}
+                </Tr>
+              ))}
+            </Tbody>
+          </Table>
+        </InnerScrollContainer>
       )}
       {kept.length > perPage && <Pagination variant="bottom" {...pages} />}
     </>

@@ -1,4 +1,4 @@
-import { Alert, Badge, Label, PageSection, Stack, Tab, TabTitleText, Tabs } from '@patternfly/react-core';
+import { Alert, Badge, Label, PageSection, Tab, TabTitleText, Tabs } from '@patternfly/react-core';
 import * as React from 'react';
 
 import type { Finding, Matrix, Ports, Row } from './api';
@@ -16,14 +16,11 @@ const undocumented = <Label isCompact status="warning">Not documented</Label>;
 
 const rowColumns: Column<Row>[] = [
   ...identity,
-  { title: 'Namespace', wraps: true, cell: (row) => row.namespace },
-  { title: 'Service', wraps: true, cell: (row) => row.service },
-  { title: 'Pod', wraps: true, cell: (row) => row.pod },
-  { title: 'Container', wraps: true, cell: (row) => row.container },
-  {
-    title: 'Need',
-    cell: (row) => (row.direction !== 'Ingress' ? row.direction : row.optional ? 'Optional' : 'Required'),
-  },
+  { title: 'Namespace', wraps: 'wrap', cell: (row) => row.namespace },
+  { title: 'Service', wraps: 'wrap', cell: (row) => row.service },
+  { title: 'Pod', wraps: 'wrap', cell: (row) => row.pod },
+  { title: 'Container', wraps: 'wrap', cell: (row) => row.container },
+  { title: 'Need', cell: (row) => (row.optional ? 'Optional' : 'Required') },
   {
     title: 'Document',
     cell: (row) => (row.documented === null ? 'Not compared' : row.documented ? 'Documented' : undocumented),
@@ -36,11 +33,14 @@ const findingColumns: Column<Finding>[] = [
     title: 'Difference',
     cell: (f) => (f.kind === 'missing' ? undocumented : <Label isCompact color="blue">Documented, not found</Label>),
   },
-  { title: 'Detail', wraps: true, cell: (f) => <span style={{ whiteSpace: 'pre-line' }}>{f.message}</span> },
+  { title: 'Detail', wraps: 'breakWord', cell: (f) => <span style={{ whiteSpace: 'pre-line' }}>{f.message}</span> },
 ];
 
 const namesOfRow = (row: Row) => [row.namespace, row.service, row.pod, row.container];
 const namesOfFinding = (finding: Finding) => [finding.message];
+
+const gap = 'var(--pf-t--global--spacer--md)';
+const alerts = { display: 'grid', gap, marginBlockEnd: 'var(--pf-t--global--spacer--sm)' };
 
 /** A matrix that has rows. Its children are further alerts. */
 export function MatrixView({ matrix, children }: { matrix: Matrix; children: React.ReactNode }) {
@@ -54,20 +54,20 @@ export function MatrixView({ matrix, children }: { matrix: Matrix; children: Rea
     <TabTitleText>{text} <Badge isRead>{count}</Badge></TabTitleText>
   );
   return (
-    <PageSection hasBodyWrapper={false}>
-      <Stack hasGutter aria-live="polite" style={{ height: 'auto' }}>
+    <PageSection style={{ paddingBlockStart: 0 }}>
+      <div aria-live="polite" style={alerts}>
         <Remarks variant="warning" title="This matrix may be incomplete" texts={gaps} />
         {children}
-      </Stack>
+      </div>
       <Tabs id="commatrix" activeKey={tab} onSelect={(_, key) => setTab(key)} mountOnEnter unmountOnExit>
         <Tab eventKey="rows" title={title('Ports', rows.length)}>
           <FilteredTable label="Ports" items={rows} columns={rowColumns} names={namesOfRow} {...filtering} />
         </Tab>
         <Tab eventKey="differences" title={title('Differences from the document', differences)}>
-          <Stack hasGutter style={{ paddingBlockStart: 'var(--pf-t--global--spacer--md)' }}>
+          <div style={{ ...alerts, marginBlock: `${gap} 0` }}>
             <ComparisonSummary matrix={matrix} />
             <Remarks variant="warning" title="About the document" texts={comparison.warnings} />
-          </Stack>
+          </div>
           {comparison.findings.length > 0 && (
             <FilteredTable
               label="Differences"

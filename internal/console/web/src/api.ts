@@ -10,7 +10,6 @@ export interface Ports {
 }
 
 export interface Row extends Ports {
-  direction: string;
   /** Empty for a row of every group. */
   group: string;
   namespace: string;
@@ -25,8 +24,6 @@ export interface Row extends Ports {
 export interface Finding extends Ports {
   kind: string;
   group: string;
-  /** The row that would mend the document. */
-  rule: string;
   message: string;
 }
 

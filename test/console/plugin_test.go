@@ -1,0 +1,239 @@
+package console
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	cdpbrowser "github.com/chromedp/cdproto/browser"
+	"github.com/chromedp/chromedp"
+	. "github.com/onsi/gomega"
+
+	"github.com/commatrix-tests/commatrix-tests/test/internal/browser"
+)
+
+const (
+	hostile = `<img src=x onerror="window.owned=1">`
+
+	generateButton = "#commatrix-generate"
+	differencesTab = "[role=tab][id*=differences]"
+)
+
+// screen is a tab with the plugin's page.
+type screen struct {
+	*browser.Tab
+	Gomega
+	console *standIn
+}
+
+func (w world) open(t *testing.T, token, path string) screen {
+	t.Helper()
+	console := startConsole(t, w.host, w.backend, token)
+	tab := w.browser.NewTab(t)
+	tab.Do(chromedp.EmulateViewport(1440, 860), chromedp.Navigate(console.URL+path))
+	return screen{tab, NewWithT(t), console}
+}
+
+// generated opens the page, clicks once, and waits for a text.
+func (w world) generated(t *testing.T, token, text string) screen {
+	t.Helper()
+	s := w.open(t, token, "/communication-matrix")
+	s.click(generateButton)
+	s.shows(text)
+	return s
+}
+
+func (s screen) click(selector string) { s.Do(chromedp.Click(chromedp.CSS(selector))) }
+
+func (s screen) text(selector string) string {
+	return browser.Eval[string](s.Tab, fmt.Sprintf("document.querySelector(%q)?.innerText ?? ''", selector))
+}
+
+func (s screen) shows(texts ...string) {
+	for _, text := range texts {
+		s.EventuallyWithOffset(1, func() string { return s.text("main") }).Should(ContainSubstring(text))
+	}
+}
+
+// rows returns the table, with bars between the cells.
+func (s screen) rows() []string {
+	return browser.Eval[[]string](s.Tab,
+		"[...document.querySelectorAll('tbody tr')].map(row => [...row.cells].map(cell => cell.textContent).join('|'))")
+}
+
+// set gives the field with a label a value, in the way that React takes for the user's.
+func (s screen) set(label, value string) {
+	browser.Eval[bool](s.Tab, fmt.Sprintf(`{
+		const field = document.querySelector('[aria-label=%q]');
+		Object.getOwnPropertyDescriptor(Object.getPrototypeOf(field), 'value').set.call(field, %q);
+		field.dispatchEvent(new Event('change', {bubbles: true}));
+	}`, label, value))
+}
+
+// download picks a format, and returns the file that the browser saves.
+func (s screen) download(t *testing.T, format, name string) string {
+	t.Helper()
+	dir := t.TempDir()
+	s.Expect(chromedp.CallBrowser(s.Context(), cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{
+		Behavior: cdpbrowser.SetDownloadBehaviorBehaviorAllow, DownloadPath: dir,
+	})).Error().To(Succeed())
+	s.click("#commatrix-download")
+	s.Eventually(func() string { return s.text("#commatrix-download-" + format) }).Should(HavePrefix(format))
+	s.click("#commatrix-download-" + format)
+	var content []byte
+	s.Eventually(func() (_ []byte, err error) {
+		content, err = os.ReadFile(filepath.Join(dir, name))
+		return content, err
+	}).ShouldNot(BeEmpty())
+	return string(content)
+}
+
+func (w world) empty(t *testing.T) {
+	s := w.generated(t, w.reader, "The matrix is empty")
+	s.shows("no nodes")
+	s.Expect(s.text("main")).NotTo(ContainSubstring("Download"))
+	s.Screenshot("console-empty")
+}
+
+func (w world) notCompared(t *testing.T) {
+	s := w.generated(t, w.reader, "not compared")
+	s.Expect(s.rows()).To(HaveEach(HaveSuffix("|Not compared")))
+	s.click(differencesTab)
+	s.shows("there is no documented matrix for this cluster")
+	s.Expect(s.text("main")).NotTo(ContainSubstring("No difference"))
+}
+
+func (w world) generates(t *testing.T) {
+	s := w.open(t, w.reader, "/")
+	s.Eventually(func() string { return s.text("nav") }).Should(MatchRegexp(`Networking\s+Communication matrix`))
+	s.Expect(chromedp.RunResponse(s.Context(), chromedp.Click(chromedp.CSS("nav a")))).Error().To(Succeed())
+	s.shows("No matrix yet")
+	s.Screenshot("console-start")
+	func() {
+		s.console.hold.Lock()
+		defer s.console.hold.Unlock()
+		s.click(generateButton)
+		s.shows("Reading the cluster")
+		s.Screenshot("console-loading")
+	}()
+	const exporter = "worker|TCP|9100|monitoring||node-exporter|node-exporter|Required|Not documented"
+	s.Eventually(s.rows).Should(ContainElements(exporter,
+		"master|TCP|6443|kube-system||kube-apiserver|kube-apiserver|Required|Documented"))
+	all := s.rows()
+	s.shows("kubeadm 1.34.3")
+	s.Expect(s.text("main")).NotTo(ContainSubstring("incomplete"))
+	s.Screenshot("console-matrix")
+
+	s.Do(chromedp.SendKeys(chromedp.CSS("input[type=search]"), "Monitoring tcp"))
+	s.Eventually(s.rows).Should(ConsistOf(exporter))
+	s.set("Filter by port or name", "tcp/30080")
+	s.Eventually(s.rows).Should(ConsistOf(HavePrefix("every group|TCP|30000-32767|")))
+	s.set("Filter by port or name", "")
+	s.set("Filter by group", "worker")
+	s.set("Filter by protocol", "TCP")
+	s.Eventually(s.rows).Should(And(ContainElements(exporter, HavePrefix("every group|")),
+		HaveEach(MatchRegexp(`^(worker|every group)\|TCP\|`))))
+	s.Screenshot("console-filtered")
+	s.set("Filter by port or name", "6443")
+	s.shows("Nothing matches")
+	s.click("#commatrix-clear")
+	s.Eventually(s.rows).Should(Equal(all))
+
+	s.click(differencesTab)
+	s.Eventually(s.rows).Should(ConsistOf(
+		And(HavePrefix("worker|TCP|9100|Not documented|"), ContainSubstring("Ingress,TCP,9100,monitoring,")),
+		HavePrefix("worker|TCP|10256|Documented, not found|")))
+	s.shows("kubeadm-mno.csv")
+	s.Screenshot("console-differences")
+	s.Expect(s.Errors()).To(BeEmpty())
+	s.Expect(s.Requests()).To(HaveEach(HavePrefix(s.console.URL)))
+}
+
+func (w world) forbidden(t *testing.T) {
+	s := w.generated(t, w.noPods, "You may not read")
+	s.shows(`cannot list resource "pods"`)
+	s.Expect(s.rows()).To(BeEmpty())
+	s.Expect(s.text("main")).NotTo(ContainSubstring("Download"))
+	s.Screenshot("console-forbidden")
+}
+
+func (w world) incomplete(t *testing.T) {
+	s := w.generated(t, w.noVolumes, "This matrix may be incomplete")
+	s.shows("reading persistentvolumes is forbidden")
+	s.download(t, "csv", "communication-matrix.csv")
+	s.shows("communication-matrix.csv, which may be incomplete")
+	s.Screenshot("console-incomplete")
+}
+
+func (w world) errors(t *testing.T) {
+	s := w.generated(t, "expired", "could not be generated")
+	s.shows("log in again")
+	s.Screenshot("console-error")
+
+	s = w.generated(t, w.reader, "node-exporter")
+	s.console.Close()
+	s.click("#commatrix-download")
+	s.click("#commatrix-download-csv")
+	s.shows("Nothing was downloaded")
+	s.click(generateButton)
+	s.shows("could not be generated")
+	s.Expect(s.rows()).To(BeEmpty(), "the old matrix must not pass for the new one")
+}
+
+func (w world) downloads(t *testing.T) {
+	s := w.generated(t, w.reader, "node-exporter")
+	s.Expect(s.download(t, "csv", "communication-matrix.csv")).To(ContainSubstring("Ingress,TCP,9100,monitoring,"))
+	s.shows("Downloaded communication-matrix.csv")
+	s.Expect(unzip(t, []byte(s.download(t, "mc", "communication-matrix-mc.zip")))).To(And(HaveLen(3),
+		HaveKey("mc-master.yaml"), HaveKey("mc-worker.yaml"), HaveKey("node-disruption-policy.yaml")))
+	s.shows("with warnings", "no MachineConfigPool is named worker")
+	s.click("#commatrix-download")
+	s.Eventually(func() string { return s.text("[role=menu]") }).Should(ContainSubstring("MachineConfigs"))
+	s.Screenshot("console-download")
+	s.Expect(s.Errors()).To(BeEmpty())
+}
+
+func (w world) hostileNames(t *testing.T) {
+	s := w.generated(t, w.reader, hostile)
+	harmless := func() {
+		s.ExpectWithOffset(1, s.rows()).To(ContainElement(ContainSubstring(hostile)))
+		s.ExpectWithOffset(1, browser.Eval[bool](s.Tab, "!window.owned && !document.querySelector('img')")).To(BeTrue())
+	}
+	harmless()
+	s.click(differencesTab)
+	s.shows("add this row")
+	harmless()
+	s.Expect(s.Errors()).To(BeEmpty())
+}
+
+func (w world) withoutConsole(t *testing.T) {
+	g, address := NewWithT(t), serve(t, w.cluster)
+	g.Expect(address.Hostname()).To(Equal("127.0.0.1"))
+	tab := w.browser.Open(t, address.String())
+	text := func() string { return browser.Eval[string](tab, "document.body.textContent") }
+	g.Expect(text()).To(And(ContainSubstring("9100"), ContainSubstring("node-exporter"), ContainSubstring(hostile)))
+	g.Expect(browser.Eval[bool](tab, "!window.owned && !document.querySelector('img')")).To(BeTrue())
+	g.Expect(tab.Errors()).NotTo(ContainElement(Not(ContainSubstring("favicon"))))
+	tab.Screenshot("console-loopback")
+
+	w.addPod(t, "w2", "default", "latecomer", 7002)
+	tab.Do(chromedp.Reload())
+	g.Expect(text()).To(ContainSubstring("latecomer"))
+	tab.Do(chromedp.Navigate("http://" + address.Host + "/"))
+	g.Expect(text()).To(And(ContainSubstring("the whole address"), Not(ContainSubstring("9100"))))
+}
+
+func (w world) large(t *testing.T) {
+	var ports []int32
+	for i := range int32(5000) {
+		ports = append(ports, 11000+2*i)
+	}
+	w.addPod(t, "w2", "default", "many", ports...)
+	s := w.generated(t, w.reader, "1 - 100 of 50")
+	s.Expect(s.rows()).To(HaveLen(100))
+	s.click("[data-action=next]")
+	s.shows("101 - 200 of 50")
+	s.set("Filter by port or name", "20998")
+	s.Eventually(s.rows).Should(ConsistOf(HavePrefix("worker|TCP|20998|")), "a filter must go back to the first page")
+}
