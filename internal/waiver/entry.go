@@ -3,6 +3,7 @@ package waiver
 import (
 	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -102,8 +103,9 @@ func (w *Waiver) setPorts(text string) (err error) {
 }
 
 func (w *Waiver) setKind(text string) error {
-	if w.kind = matrix.FindingKind(strings.ToLower(text)); w.kind != matrix.Missing && w.kind != matrix.Excess {
-		return fmt.Errorf("%q is neither missing nor excess; what could not be checked cannot be waived", text)
+	if w.kind = matrix.FindingKind(strings.ToLower(text)); !slices.Contains(waivable, w.kind) {
+		return fmt.Errorf("%q is neither missing nor excess nor unprotected; what could not be checked cannot be waived",
+			text)
 	}
 	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
@@ -36,10 +37,12 @@ type Waiver struct {
 	platforms, topologies, releases []string
 }
 
+// waivable is the kinds that are known to be a check's result: not Unknown, and none that is added later.
+var waivable = []matrix.FindingKind{matrix.Missing, matrix.Excess, target.Unprotected}
+
 func (w Waiver) covers(f matrix.Finding) bool {
 	switch {
-	// Only the kinds that are known to be a check's result: not Unknown, and none that is added later.
-	case f.Kind != matrix.Missing && f.Kind != matrix.Excess,
+	case !slices.Contains(waivable, f.Kind),
 		w.kind != "" && w.kind != f.Kind,
 		w.group != "" && w.group != f.Group,
 		w.about.Protocol != f.Protocol,
