@@ -113,8 +113,8 @@ exit 1
 	expectLogs(t, logs, "cp/kubeadm.log", "cp/containerd.log", "cp/journal.log")
 }
 
-// cacheWithKubeadm returns a copy of the usual cache in which kubeadm is the given script.
-func cacheWithKubeadm(t *testing.T, script string) string {
+// copyOfCache returns a copy of the usual cache.
+func copyOfCache(t *testing.T) string {
 	t.Helper()
 	userCache, _ := os.UserCacheDir() // Without it, setup has worked only if the variable is set.
 	usual := cmp.Or(os.Getenv("COMMATRIX_LAB_CACHE"), filepath.Join(userCache, "commatrix-lab"))
@@ -124,6 +124,13 @@ func cacheWithKubeadm(t *testing.T, script string) string {
 	}
 	t.Cleanup(func() { _ = os.RemoveAll(cache) })
 	output(t, "cp", "--archive", "--link", filepath.Join(usual, "programs"), filepath.Join(usual, "images"), cache)
+	return cache
+}
+
+// cacheWithKubeadm returns one in which kubeadm is the given script.
+func cacheWithKubeadm(t *testing.T, script string) string {
+	t.Helper()
+	cache := copyOfCache(t)
 	kubeadm := filepath.Join(cache, "programs", "kubernetes-1.33.4", "kubeadm")
 	if err := os.Remove(kubeadm); err != nil {
 		t.Fatal(err)

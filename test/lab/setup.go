@@ -30,7 +30,7 @@ type supplies struct {
 	crds []byte
 }
 
-// Setup installs, fetches and builds all that labs of these versions need, and starts nothing.
+// Setup installs, fetches and builds all that labs of these versions need, and kubectl. It starts nothing.
 func (l *Lab) Setup(ctx context.Context, versions []string) error {
 	var steps []progress.Step
 	for _, version := range versions {
@@ -40,6 +40,9 @@ func (l *Lab) Setup(ctx context.Context, versions []string) error {
 		steps = append(steps, l.supplySteps(&supplies{version: version})...)
 	}
 	if err := l.log.Run(ctx, steps...); err != nil {
+		return err
+	}
+	if _, err := l.Tool(ctx, "kubectl"); err != nil { // tests without a lab take it straight from the cache
 		return err
 	}
 	l.log.Say("The cache is ready in " + l.cacheDir)
