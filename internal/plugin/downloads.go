@@ -10,10 +10,10 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/internal/page"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
-	"github.com/commatrix-tests/commatrix-tests/internal/rollout"
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
 	"github.com/commatrix-tests/commatrix-tests/internal/targets"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
 
 // downloads returns the formats of "generate" that come from the matrix and need no other flag.
@@ -52,7 +52,7 @@ func generated(format string) console.Format {
 		if err := g.check(0); err != nil {
 			return r, err
 		}
-		if r.Files, err = g.render(f, rollout.Intent{}, progress.New((*warnings)(&r.Warnings))); err != nil {
+		if r.Files, err = g.render(f, f.Complete(ruleset.Options{}), progress.New((*warnings)(&r.Warnings))); err != nil {
 			return r, err
 		}
 		companions, err := g.companions(f)
