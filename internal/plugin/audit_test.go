@@ -208,3 +208,21 @@ func TestAGeneratedMatrixIsJudgedAsItsClusterIs(t *testing.T) {
 		g.Expect(run(t, rules, append(args, public)...).stdout).To(HavePrefix("missing: tcp/6443 on master is closed to 0."))
 	}
 }
+
+func TestBadUsageOfPodPolicies(t *testing.T) {
+	for want, args := range map[string][]string{
+		"admin-network-policy is audited by network-policy":   {"admin-network-policy", "f"},
+		"cluster-network-policy is audited by network-policy": {"cluster-network-policy"},
+		"network-policy does not use --matrix":                {"network-policy", "--matrix=m.csv"},
+		"aws does not use --namespace":                        {"aws", "f", "--namespace=a"},
+		"aws does not use --probe":                            {"aws", "f", "--probe"},
+		"--agent is for --probe":                              {"network-policy", "--agent=a"},
+		`--namespace "A b" is not`:                            {"network-policy", "--namespace=A b"},
+		"which a dump is not":                                 onDump("network-policy", "--probe"),
+		"network-policy has no --plan":                        onDump("network-policy", "--plan=sync"),
+	} {
+		NewWithT(t).Expect(run(t, "", append([]string{"audit"}, args...)...).err).To(MatchError(ContainSubstring(want)))
+	}
+	help := must(t, "audit", "--help").stdout
+	NewWithT(t).Expect(help).To(And(ContainSubstring("psc, network-policy."), Not(ContainSubstring("admin-network"))))
+}

@@ -49,7 +49,7 @@ func (a *auditor) judge(scope []string, mayBeEmpty bool) {
 		byNamespace[p.Namespace] = append(byNamespace[p.Namespace], p)
 	}
 	for _, p := range a.admin {
-		a.checkAdminSubject(p, scope)
+		a.checkAdminSelectors(p, scope)
 	}
 	var workloads, policies int
 	var empty []string

@@ -131,6 +131,7 @@ func policiesOf(n *inventory.Namespace, v *verdict.Verdict) (policies []networki
 	for _, key := range slices.Sorted(maps.Keys(bySelector)) {
 		o := bySelector[key]
 		p := newPolicy(n.Name, o.name(taken))
+		o.warnOfBystanders(n, p.Name, v)
 		slices.Sort(o.cause)
 		p.Annotations = map[string]string{"kubernetes.io/description": "For " + some(slices.Compact(o.cause))}
 		p.Spec.PodSelector.MatchLabels = o.selector
@@ -160,6 +161,19 @@ func remarkOn(w *inventory.Workload, v *verdict.Verdict) {
 		if need.Number == 0 {
 			v.Warnf("%s on %s is opened by its name, which not every network plugin can follow: "+
 				"add the workload's manifest to get its number", need.Port, w)
+		}
+	}
+}
+
+func (o *opening) warnOfBystanders(n *inventory.Namespace, name string, v *verdict.Verdict) {
+	for _, w := range n.Workloads {
+		if w.HostNetwork || w.Inferred || w.Match(labels.SelectorFromValidatedSet(o.selector)) != inventory.Yes {
+			continue
+		}
+		for _, port := range o.ports {
+			if !slices.ContainsFunc(w.Needs, func(n inventory.Need) bool { return n.Same(port) }) {
+				v.Warnf("%s also opens %s on %s, which has all the labels that it selects by", name, port, w)
+			}
 		}
 	}
 }

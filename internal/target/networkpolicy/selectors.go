@@ -25,15 +25,20 @@ func (a *auditor) checkSelectors(n *inventory.Namespace, p policy) {
 	if matched, miss := search(p.subject, n.Name, []*inventory.Namespace{n}); !matched {
 		a.unmatched(p, "podSelector", p.subject, miss)
 	}
+	a.checkPeers(p, n, inventory.Far)
+}
+
+// checkPeers reports those that match no pod, if something comes at least so near. home is nil for an admin policy.
+func (a *auditor) checkPeers(p policy, home *inventory.Namespace, least inventory.Nearness) {
 	for _, r := range slices.Concat(p.ingress, p.egress) {
 		for _, peer := range r.peers {
-			among := a.namespaces
+			among, least := a.namespaces, least
 			if peer.namespaces == nil {
-				among = []*inventory.Namespace{n}
+				among = []*inventory.Namespace{home}
+			} else if !a.complete { // files need not hold the other namespaces, so only a misspelt key tells
+				least = inventory.WrongKey
 			}
-			// Files need not hold the other namespaces, so there only a misspelt key tells.
-			matched, miss := search(peer, n.Name, among)
-			if !matched && (a.complete || peer.namespaces == nil || miss.Nearness == inventory.WrongKey) {
+			if matched, miss := search(peer, p.Namespace, among); !matched && miss.Nearness >= least {
 				a.unmatched(p, r.name, peer, miss)
 				a.slips[peer] = miss.Nearness >= inventory.WrongValue
 			}
@@ -41,15 +46,15 @@ func (a *auditor) checkSelectors(n *inventory.Namespace, p policy) {
 	}
 }
 
-// checkAdminSubject reports only a slip, since such a policy is often there before its pods.
-func (a *auditor) checkAdminSubject(p policy, scope []string) {
-	if matched, _ := search(p.subject, "", a.namespaces); matched {
-		return
-	}
+// checkAdminSelectors reports only slips, since such a policy is often there before its pods.
+func (a *auditor) checkAdminSelectors(p policy, scope []string) {
 	judged := slices.DeleteFunc(slices.Clone(a.namespaces), func(n *inventory.Namespace) bool {
 		return !slices.Contains(scope, n.Name)
 	})
-	if _, miss := search(p.subject, "", judged); miss.Nearness >= inventory.WrongValue {
+	applies, miss := search(p.subject, "", judged)
+	if applies {
+		a.checkPeers(p, nil, inventory.WrongValue)
+	} else if elsewhere, _ := search(p.subject, "", a.namespaces); !elsewhere && miss.Nearness >= inventory.WrongValue {
 		a.unmatched(p, "subject", p.subject, miss)
 	}
 }

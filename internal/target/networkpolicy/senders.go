@@ -1,8 +1,10 @@
 package networkpolicy
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/labels"
@@ -46,6 +48,9 @@ func (a *auditor) sendersTo(n *inventory.Namespace, policies []policy) *senders 
 		s.matching[p] = new([inventory.Yes + 1][]string)
 	}
 	for _, in := range a.namespaces {
+		if len(s.peers) == 0 { // nothing tells any two pods apart
+			break
+		}
 		for _, w := range in.Workloads {
 			for _, pod := range w.Pods {
 				if !w.HostNetwork && (!w.Inferred || !in.Running) {
@@ -146,7 +151,10 @@ func (s *senders) describe(p audit.Peers) string {
 		for _, class := range p.Names {
 			list = append(list, s.members[class]...)
 		}
-		slices.Sort(list)
+		// The names of real workloads have no space, and come first.
+		slices.SortFunc(list, func(a, b string) int {
+			return cmp.Or(cmp.Compare(strings.Count(a, " "), strings.Count(b, " ")), cmp.Compare(a, b))
+		})
 	}
 	for _, network := range p.Networks {
 		list = append(list, network.String())

@@ -1,0 +1,208 @@
+package networkpolicy_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/objects"
+	"github.com/commatrix-tests/commatrix-tests/internal/prereq"
+	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/networkpolicy"
+)
+
+func TestOLMv1sServicesGiveThePortsThatItWroteByHand(t *testing.T) {
+	g, services := NewWithT(t), []string{prereq.Shared(t, "data", "targets", "olmv1", "services.yaml")}
+	r, err := networkpolicy.Generate(t.Context(), objects.Source{Paths: services}, "")
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(summary(g, r)).To(HaveExactElements(
+		"app.kubernetes.io/name=catalogd: TCP/7443 TCP/8443 TCP/9443",
+		"app.kubernetes.io/name=operator-controller: TCP/8443", ":"))
+
+	text := string(r.Files[0].Content)
+	g.Expect(mustAudit(t, target.Options{Dumps: services}, text).Findings).To(BeEmpty())
+	v := mustAudit(t, target.Options{Dumps: services},
+		strings.Replace(text, "app.kubernetes.io/name: operator", "apps.kubernetes.io/name: operator", 1))
+	g.Expect(brief(v)).To(HaveExactElements("missing olmv1-system/operator-controller-service tcp/8443",
+		"unmatched olmv1-system"))
+	g.Expect(allText(v)).To(ContainSubstring("has app.kubernetes.io/name=operator-controller, not apps.kubernetes.io"))
+}
+
+func TestOLMv1sOwnPoliciesAreCleanOnceItsPodsAreKnown(t *testing.T) {
+	g, opts := NewWithT(t), target.Options{Dumps: []string{prereq.Shared(t, "data", "targets", "olmv1")}}
+	g.Expect(brief(mustAudit(t, opts))).To(And(HaveLen(4), HaveEach(HavePrefix("unknown"))))
+	var deployments []string
+	for _, name := range []string{"catalogd", "operator-controller"} {
+		deployments = append(deployments, deployment("olmv1-system/"+name,
+			"app.kubernetes.io/name: "+name+", control-plane: "+name+"-controller-manager", ""))
+	}
+	g.Expect(mustAudit(t, opts, deployments...).Findings).To(BeEmpty())
+}
+
+func TestWhatIsGeneratedForARealNamespaceAuditsClean(t *testing.T) {
+	g := NewWithT(t)
+	dump := []string{prereq.Shared(t, "data", "clusters", "gcp-4.18-ha", "namespaces", "openshift-monitoring")}
+	r, err := networkpolicy.Generate(t.Context(), objects.Source{Paths: dump}, "openshift-monitoring")
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(summary(g, r)).To(And(ContainElement(HaveSuffix("alertmanager: TCP/9094 TCP/9095 UDP/9094")),
+		Not(ContainElement(ContainSubstring("node-exporter")))))
+	g.Expect(mustAudit(t, target.Options{Dumps: dump}, string(r.Files[0].Content)).Findings).To(BeEmpty())
+	g.Expect(brief(mustAudit(t, target.Options{Dumps: dump}))).To(And(HaveLen(10), HaveEach(HavePrefix("unprotected"))))
+}
+
+const (
+	http8080 = "{name: http, containerPort: 8080}"
+	toHTTP   = "selector: {app: web}, ports: [{name: a, port: 80, targetPort: http}]"
+)
+
+var web = deployment("web", "app: web", http8080)
+
+func TestGenerate(t *testing.T) {
+	for name, test := range map[string]struct {
+		manifests, want []string
+		says            string
+	}{
+		"a named port":        {[]string{web, service("web", toHTTP)}, []string{"app=web: TCP/8080"}, ""},
+		"a name without pods": {[]string{service("web", toHTTP)}, []string{"app=web: TCP/http"}, "by its name"},
+		"a name that a slice resolves": {
+			[]string{service("web", toHTTP), slice("web", "{name: a, port: 8081}", "")}, []string{"app=web: TCP/8081"}, "",
+		},
+		"a name that no pod declares": {
+			[]string{deployment("web", "app: web", ""), service("web", toHTTP)}, nil, "leads nowhere on port 80",
+		},
+		"a name of another protocol": {
+			[]string{web, service("web", "selector: {app: web}, ports: [{port: 80, targetPort: http, protocol: UDP}]")},
+			nil, "leads nowhere",
+		},
+		"a name with two numbers": {[]string{
+			deployment("old", "app: web, track: old", http8080), service("web", toHTTP),
+			deployment("new", "app: web, track: new", "{name: http, containerPort: 9090}"),
+		}, []string{"app=web,track=new: TCP/9090", "app=web,track=old: TCP/8080"}, ""},
+		"a sidecar's port": {[]string{service("web", toHTTP), controller("DaemonSet", "web", "app: web", containers("")+
+			", initContainers: [{ports: [{name: http, containerPort: 1}]}, {restartPolicy: Always, ports: ["+http8080+"]}]"),
+		}, []string{"app=web: TCP/8080"}, ""},
+		"several Services": {[]string{web, service("web", toHTTP),
+			service("dns", "selector: {app: web}, ports: [{port: 53, protocol: UDP}, {port: 81, targetPort: 8080}]"),
+		}, []string{"app=web: TCP/8080 UDP/53"}, ""},
+		"a port without a Service": {[]string{web}, nil, "declares tcp/8080, to which no Service leads"},
+		"a hostPort": {
+			[]string{deployment("web", "app: web", "{containerPort: 8080, hostPort: 80}")}, []string{"app=web: TCP/8080"}, "",
+		},
+		"headless without ports": {
+			[]string{web, service("web", "clusterIP: None, selector: {app: web}")}, []string{"app=web: TCP/8080"}, "",
+		},
+		"headless, and no port anywhere": {
+			[]string{deployment("web", "app: web", ""), service("web", "clusterIP: None, selector: {app: web}")},
+			nil, "none is known to be needed",
+		},
+		"headless, which translates nothing": {
+			[]string{web, service("web", "clusterIP: None, selector: {app: web}, ports: [{port: 8080, targetPort: 81}]")},
+			[]string{"app=web: TCP/81 TCP/8080"}, "",
+		},
+		"no selector": {[]string{
+			pod("db", "app: db, controller-revision-hash: x, statefulset.kubernetes.io/pod-name: db", "", "10.0.0.5"),
+			service("db", "ports: [{port: 1}]"),
+			slice("db", "{port: 5432}", "{addresses: [10.0.0.5], conditions: {ready: false}}, {addresses: [192.0.2.1]}"),
+		}, []string{"app=db: TCP/5432"}, ""},
+		"no selector, and no endpoints": {
+			[]string{web, service("db", "ports: [{port: 1}]")}, nil, "neither a selector nor endpoints",
+		},
+		"an external name": {
+			[]string{web, service("db", "type: ExternalName, selector: {app: web}, ports: [{port: 1}]")}, nil, "",
+		},
+		"a hash in the selector": {
+			[]string{web, service("web", "selector: {app: web, pod-template-hash: abc}, ports: [{port: 8080}]")},
+			[]string{"app=web: TCP/8080"}, "",
+		},
+		"one pod of a set": {[]string{
+			controller("StatefulSet", "db", "app: db", containers("")),
+			service("db-1", "selector: {statefulset.kubernetes.io/pod-name: db-1}, ports: [{port: 5432}]"),
+		}, []string{"app=db: TCP/5432"}, ""},
+		"the host's network": {[]string{
+			controller("DaemonSet", "web", "app: web", "hostNetwork: true, "+containers(http8080)), service("web", toHTTP),
+		}, nil, "host's network"},
+		"a CronJob": {[]string{service("web", toHTTP), object("batch/v1", "CronJob", "web", "",
+			"spec: {jobTemplate: {spec: {template: {metadata: {labels: {app: web}}, spec: {"+containers(http8080)+"}}}}}"),
+		}, []string{"app=web: TCP/8080"}, ""},
+		"an operator's bundle": {[]string{object("operators.coreos.com/v1alpha1", "ClusterServiceVersion", "op.v1", "",
+			"spec: {webhookdefinitions: [{deploymentName: op, containerPort: 443, targetPort: 9443}], install: {spec: "+
+				"{deployments: [{name: op, spec: {template: {metadata: {labels: {app: op}}, spec: {"+containers("")+"}}}}]}}}"),
+		}, []string{"app=op: TCP/9443"}, ""},
+		"a misspelt Service": {
+			[]string{web, service("web", "selector: {apps: web}, ports: [{port: 80}]")},
+			[]string{"apps=web: TCP/80"}, "selects no pod: shop/web has app=web, not apps=web",
+		},
+		"labels that others have too": {[]string{
+			deployment("a", "app: web", "{containerPort: 80, hostPort: 80}"), deployment("b", "app: web, tier: b", ""),
+		}, []string{"app=web: TCP/80"}, "also opens tcp/80 on shop/b"},
+		"other policies": {[]string{web, policy("theirs", "", "")}, nil, "lift any limit that shop/theirs sets"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			r, err := generate(t, "", test.manifests...)
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(summary(g, r)).To(Equal(append(test.want, ":")))
+			g.Expect(r.Findings).To(BeEmpty())
+			g.Expect(allText(r.Verdict)).To(ContainSubstring(test.says))
+			all := slices.Concat(test.manifests, []string{string(r.Files[0].Content)})
+			g.Expect(mustAudit(t, target.Options{}, all...).Findings).To(BeEmpty())
+		})
+	}
+}
+
+func TestAPodWithoutALastingLabelIsNotOpenedWithAllOthers(t *testing.T) {
+	g := NewWithT(t)
+	r, err := generate(t, "", web, pod("bare", "pod-template-hash: x", "{containerPort: 80, hostPort: 80}", "10.0.0.5"))
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(summary(g, r)).To(HaveExactElements(":"))
+	g.Expect(brief(r.Verdict)).To(HaveExactElements("missing shop/bare tcp/80"))
+}
+
+func TestWhichNamespacesGetPolicies(t *testing.T) {
+	in := func(namespace string) string { return deployment(namespace+"/web", "app: web", "") }
+	for _, test := range []struct {
+		asked           string
+		manifests, want []string
+		refusal         string
+	}{
+		{"", []string{in("a"), in("b"), in("openshift-dns"), in("kube-system")}, []string{"a", "b"}, ""},
+		{"kube-system", []string{in("a"), in("kube-system")}, []string{"kube-system"}, ""},
+		{"", []string{in("openshift-mine")}, []string{"openshift-mine"}, ""},
+		{"", []string{in("")}, []string{""}, ""},
+		{"a", []string{in(""), in("b")}, []string{"a"}, ""},
+		{"", []string{in(""), in("b")}, nil, "say with --namespace"},
+		{"", []string{in("openshift-dns"), in("kube-system")}, nil, "name one with --namespace"},
+		{"c", []string{in("a")}, nil, "namespace c has no workload"},
+	} {
+		g := NewWithT(t)
+		r, err := generate(t, test.asked, test.manifests...)
+		if test.refusal != "" {
+			g.Expect(err).To(MatchError(ContainSubstring(test.refusal)))
+			continue
+		}
+		g.Expect(err).NotTo(HaveOccurred())
+		var got []string
+		for _, p := range parse(g, r) {
+			got = append(got, p.Namespace)
+		}
+		g.Expect(got).To(Equal(test.want))
+	}
+}
+
+func TestManifestsThatAServerWouldRefuseGiveNoPolicy(t *testing.T) {
+	for want, manifest := range map[string]string{
+		"Service shop/s: the port 70000":       service("s", "selector: {a: b}, ports: [{port: 70000}]"),
+		`the port "8080" is neither`:           service("s", `selector: {a: b}, ports: [{port: 80, targetPort: "8080"}]`),
+		`the protocol "tcp"`:                   deployment("d", "a: b", "{containerPort: 80, protocol: tcp}"),
+		`"a b"`:                                service("s", "selector: {app: a b}"),
+		`"apps/v2" of a Deployment should be`:  strings.Replace(web, "apps/v1", "apps/v2", 1),
+		`"extensions/v1beta1" of a Deployment`: strings.Replace(web, "apps/v1", "extensions/v1beta1", 1),
+		`the kind "service" should be Service`: strings.Replace(service("s", ""), "Service", "service", 1),
+		"objects.yaml:":                        service("s", "ports: 5"),
+	} {
+		_, err := generate(t, "", web, manifest)
+		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(want)))
+	}
+}
