@@ -12,6 +12,7 @@ import (
 
 func newListCommand() *cobra.Command {
 	cmd := newListTestsCommand("list")
+	cmd.Example = "  commatrix-tests list --suite conformance -o names"
 	cmd.AddCommand(
 		newListTestsCommand("tests"),
 		listCommand("suites", "List the extension's suites",
@@ -31,7 +32,6 @@ func newListTestsCommand(use string) *cobra.Command {
 	cmd.Long = `List the specs of suites, in the order in which they run. No cluster is needed.
 
 Without --suite it lists those that change no rule, which are the ones that another test runner may run one by one.`
-	cmd.Example = "  commatrix-tests list --suite conformance -o names"
 	cmd.Flags().StringSliceVar(&suites, "suite", nil, "The `suites`, joined with commas")
 	ote.AddEnvironmentFlags(cmd.Flags())
 	return cmd

@@ -38,7 +38,7 @@ func values() cli.Values {
 		names = append(names, entry.Name())
 	}
 	tables := []string{"csv", "json", "yaml", "markdown", "asciidoc"}
-	formats := slices.Concat(tables, names)
+	formats := slices.Concat(tables, names, []string{pageFormat})
 	formats = slices.AppendSeq(formats, maps.Keys(wrappings))
 	formats = slices.AppendSeq(formats, maps.Keys(namespacedFormats))
 	slices.Sort(formats)
