@@ -60,6 +60,6 @@ func TestInChromium(t *testing.T) {
 	w.addPod(t, "w1", "default", hostile, 7001)
 	t.Run("hostile names stay text", w.hostileNames)
 	t.Run("without a console", w.withoutConsole)
-	t.Run("a large matrix comes in pages", w.large)
+	t.Run("a large matrix comes in pages, and is too much for a cloud", w.large)
 	t.Run("the real ConsolePlugin CRD accepts the manifests", w.manifests)
 }

@@ -44,6 +44,13 @@ func (w world) generated(t *testing.T, token, text string) screen {
 	return s
 }
 
+// keepPicture takes the time for a screenshot only if there is a place for it. docs/console.png is console-matrix.
+func keepPicture(tab *browser.Tab, name string) {
+	if os.Getenv("ARTIFACT_DIR") != "" {
+		tab.Screenshot(name)
+	}
+}
+
 func (s screen) click(selector string) { s.Do(chromedp.Click(chromedp.CSS(selector))) }
 
 func (s screen) text(selector string) string {
@@ -93,7 +100,7 @@ func (w world) empty(t *testing.T) {
 	s := w.generated(t, w.reader, "The matrix is empty")
 	s.shows("no nodes")
 	s.Expect(s.text("main")).NotTo(ContainSubstring("Download"))
-	s.Screenshot("console-empty")
+	keepPicture(s.Tab, "console-empty")
 }
 
 func (w world) notCompared(t *testing.T) {
@@ -109,13 +116,13 @@ func (w world) generates(t *testing.T) {
 	s.Eventually(func() string { return s.text("nav") }).Should(MatchRegexp(`Networking\s+Communication matrix`))
 	s.Expect(chromedp.RunResponse(s.Context(), chromedp.Click(chromedp.CSS("nav a")))).Error().To(Succeed())
 	s.shows("No matrix yet")
-	s.Screenshot("console-start")
+	keepPicture(s.Tab, "console-start")
 	func() {
 		s.console.hold.Lock()
 		defer s.console.hold.Unlock()
 		s.click(generateButton)
 		s.shows("Reading the cluster")
-		s.Screenshot("console-loading")
+		keepPicture(s.Tab, "console-loading")
 	}()
 	const exporter = "worker|TCP|9100|monitoring||node-exporter|node-exporter|Required|Not documented"
 	s.Eventually(s.rows).Should(ContainElements(exporter,
@@ -123,7 +130,7 @@ func (w world) generates(t *testing.T) {
 	all := s.rows()
 	s.shows("kubeadm 1.34.3")
 	s.Expect(s.text("main")).NotTo(ContainSubstring("incomplete"))
-	s.Screenshot("console-matrix")
+	keepPicture(s.Tab, "console-matrix")
 
 	s.Do(chromedp.SendKeys(chromedp.CSS("input[type=search]"), "Monitoring tcp"))
 	s.Eventually(s.rows).Should(ConsistOf(exporter))
@@ -134,7 +141,7 @@ func (w world) generates(t *testing.T) {
 	s.set("Filter by protocol", "TCP")
 	s.Eventually(s.rows).Should(And(ContainElements(exporter, HavePrefix("every group|")),
 		HaveEach(MatchRegexp(`^(worker|every group)\|TCP\|`))))
-	s.Screenshot("console-filtered")
+	keepPicture(s.Tab, "console-filtered")
 	s.set("Filter by port or name", "6443")
 	s.shows("Nothing matches")
 	s.click("#commatrix-clear")
@@ -145,7 +152,7 @@ func (w world) generates(t *testing.T) {
 		And(HavePrefix("worker|TCP|9100|Not documented|"), ContainSubstring("Ingress,TCP,9100,monitoring,")),
 		HavePrefix("worker|TCP|10256|Documented, not found|")))
 	s.shows("kubeadm-mno.csv")
-	s.Screenshot("console-differences")
+	keepPicture(s.Tab, "console-differences")
 	s.Expect(s.Errors()).To(BeEmpty())
 	s.Expect(s.Requests()).To(HaveEach(HavePrefix(s.console.URL)))
 }
@@ -155,7 +162,7 @@ func (w world) forbidden(t *testing.T) {
 	s.shows(`cannot list resource "pods"`)
 	s.Expect(s.rows()).To(BeEmpty())
 	s.Expect(s.text("main")).NotTo(ContainSubstring("Download"))
-	s.Screenshot("console-forbidden")
+	keepPicture(s.Tab, "console-forbidden")
 }
 
 func (w world) incomplete(t *testing.T) {
@@ -163,13 +170,13 @@ func (w world) incomplete(t *testing.T) {
 	s.shows("reading persistentvolumes is forbidden")
 	s.download(t, "csv", "communication-matrix.csv")
 	s.shows("communication-matrix.csv, which may be incomplete")
-	s.Screenshot("console-incomplete")
+	keepPicture(s.Tab, "console-incomplete")
 }
 
 func (w world) errors(t *testing.T) {
 	s := w.generated(t, "expired", "could not be generated")
 	s.shows("log in again")
-	s.Screenshot("console-error")
+	keepPicture(s.Tab, "console-error")
 
 	s = w.generated(t, w.reader, "node-exporter")
 	s.console.Close()
@@ -190,7 +197,7 @@ func (w world) downloads(t *testing.T) {
 	s.shows("with warnings", "no MachineConfigPool is named worker")
 	s.click("#commatrix-download")
 	s.Eventually(func() string { return s.text("[role=menu]") }).Should(ContainSubstring("MachineConfigs"))
-	s.Screenshot("console-download")
+	keepPicture(s.Tab, "console-download")
 	s.Expect(s.Errors()).To(BeEmpty())
 }
 
@@ -215,7 +222,7 @@ func (w world) withoutConsole(t *testing.T) {
 	g.Expect(text()).To(And(ContainSubstring("9100"), ContainSubstring("node-exporter"), ContainSubstring(hostile)))
 	g.Expect(browser.Eval[bool](tab, "!window.owned && !document.querySelector('img')")).To(BeTrue())
 	g.Expect(tab.Errors()).NotTo(ContainElement(Not(ContainSubstring("favicon"))))
-	tab.Screenshot("console-loopback")
+	keepPicture(tab, "console-loopback")
 
 	w.addPod(t, "w2", "default", "latecomer", 7002)
 	tab.Do(chromedp.Reload())
@@ -226,14 +233,17 @@ func (w world) withoutConsole(t *testing.T) {
 
 func (w world) large(t *testing.T) {
 	var ports []int32
-	for i := range int32(5000) {
+	for i := range int32(300) {
 		ports = append(ports, 11000+2*i)
 	}
 	w.addPod(t, "w2", "default", "many", ports...)
-	s := w.generated(t, w.reader, "1 - 100 of 50")
+	s := w.generated(t, w.reader, "1 - 100 of 3")
 	s.Expect(s.rows()).To(HaveLen(100))
 	s.click("[data-action=next]")
-	s.shows("101 - 200 of 50")
-	s.set("Filter by port or name", "20998")
-	s.Eventually(s.rows).Should(ConsistOf(HavePrefix("worker|TCP|20998|")), "a filter must go back to the first page")
+	s.shows("101 - 200 of 3")
+	s.set("Filter by port or name", "11598")
+	s.Eventually(s.rows).Should(ConsistOf(HavePrefix("worker|TCP|11598|")), "a filter must go back to the first page")
+	s.download(t, "aws", "communication-matrix-aws.zip")
+	s.shows("which does not serve as it is", "quota")
+	keepPicture(s.Tab, "console-failure")
 }

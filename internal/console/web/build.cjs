@@ -37,9 +37,11 @@ webpack({
   output: { path: output, clean: true, chunkFilename: '[name].[contenthash].min.js' },
   resolve: { extensions: ['.ts', '.tsx', '.js'] },
   module: { rules: [{ test: /\.tsx?$/, loader: 'esbuild-loader', options: { target: 'es2021' } }] },
-  // Sharing PatternFly's components with the console takes a whole copy of each as a fallback. Keeping only what is
-  // used is smaller, and what the tests run is then what every console runs.
   plugins: [
+    // The console has the CSS. The SDK drops it too, but by a glob that fails in a checkout with brackets in its path.
+    new webpack.NormalModuleReplacementPlugin(/\.css$/, 'data:text/javascript,'),
+    // Sharing PatternFly's components with the console takes a whole copy of each as a fallback. Keeping only what is
+    // used is smaller, and what the tests run is then what every console runs.
     new ConsoleRemotePlugin({ sharedDynamicModuleSettings: { packageSpecs: {}, transformImports: () => false } }),
   ],
   performance: { maxAssetSize: 400_000 },
