@@ -222,6 +222,7 @@ func prints(t *testing.T, b *browser.Browser) {
 	g.Expect(text).To(HavePrefix("Failed"))
 	g.Expect(text).To(ContainSubstring("declared by filler-230"), "rows that the screen holds back")
 	g.Expect(text).To(ContainSubstring("a broadcast"), "what is folded")
+	g.Expect(strings.Count(text, "Sources")).To(BeNumerically(">", 2), "each sheet repeats the headings")
 	g.Expect(text).NotTo(Or(ContainSubstring("Show all"), ContainSubstring("port, owner")), "controls")
 }
 
