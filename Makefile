@@ -22,7 +22,7 @@ GOTESTSUM     := $(TOOLS)/gotestsum-$(GOTESTSUM_VERSION)/bin/gotestsum
 # it reports the files of the other one, and cannot read their exclusions once that one is gone.
 export GOLANGCI_LINT_CACHE := $(dir $(TOOLS))lint/$(firstword $(shell echo '$(CURDIR)' | cksum))
 
-.PHONY: help build test unit bench demo openshift prow faults mutants upstream-e2e image release lint clean
+.PHONY: help build test unit bench demo openshift prow faults mutants upstream-e2e image release install-test manual lint clean
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -67,6 +67,12 @@ image: build ## Build the container image into bin/commatrix-tests-image.tar, wi
 
 release: ## Build the archives, their checksums and the Krew manifest into bin/release/
 	go run ./ci/release $(RELEASE_FLAGS)
+
+install-test: ## Install the programs with Krew, from archives and with go install, and use them on a lab; needs root
+	COMMATRIX_TEST_REQUIRE_ALL=1 go test -count=1 -tags long -timeout 1h ./test/install
+
+manual: ## Run the manual's commands that need nodes on a lab; needs root
+	COMMATRIX_TEST_REQUIRE_ALL=1 go test -count=1 -tags long -timeout 1h -run '^TestTheManualOnALab$$' ./test/manual
 
 faults: ## Break rollouts on a lab, in every way that has a test; needs root
 	$(call long-test,TestFaults)
