@@ -94,8 +94,8 @@ func TestFaultsOfTheAttachment(t *testing.T) {
 		"an external balancer": {
 			list("Scheme: INTERNAL", "Scheme: INTERNAL_MANAGED"), list(`missing blue: .* scheme "INTERNAL_MANAGED"`),
 		},
-		"the backend's port": {list(`["443"]`, `["6443"]`), list("missing .* does not forward tcp/443")},
-		"UDP":                {list("IPProtocol: TCP", "IPProtocol: UDP"), list("missing .* does not forward tcp/443")},
+		"the backend's port": {list(`["443"]`, `["6443"]`), list("missing .* not forward tcp/443.*6443")},
+		"UDP":                {list("IPProtocol: TCP", "IPProtocol: UDP"), list("missing .* not forward tcp/443.*UDP")},
 		"no backend":         {list("backendService:", "description:"), list("missing .* no backend service")},
 		"no target":          {list("targetService:", "description:"), list("missing .* not a load balancer's")},
 		"the PROXY protocol": {list("Protocol: false", "Protocol: true"), list("missing .* PROXY")},

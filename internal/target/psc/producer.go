@@ -51,7 +51,8 @@ func (j *judge) checkBalancer() {
 		j.fail(matrix.Missing, rule, "the load balancer %s has the scheme %q, and not INTERNAL",
 			place.name, rule.LoadBalancingScheme)
 	case !rule.forwards(frontPort):
-		j.fail(matrix.Missing, rule, "the load balancer %s does not forward tcp/%d", place.name, frontPort)
+		j.fail(matrix.Missing, rule, "the load balancer %s does not forward tcp/%d: its protocol is %q, and its ports %q",
+			place.name, frontPort, rule.IPProtocol, rule.portList())
 	case rule.BackendService == "" && rule.Target == "":
 		j.fail(matrix.Missing, rule, "the load balancer %s has no backend service", place.name)
 	}

@@ -119,13 +119,23 @@ func (f *forwardingRule) address() netip.Addr {
 	return address
 }
 
+// portList has one spelling for the three ways in which a rule gives its ports.
+func (f *forwardingRule) portList() []target.Scalar {
+	if f.AllPorts {
+		return []target.Scalar{"1-65535"}
+	} else if f.PortRange != "" {
+		return []target.Scalar{f.PortRange}
+	}
+	return f.Ports
+}
+
 func (f *forwardingRule) forwards(port uint16) bool {
 	covers := func(text target.Scalar) bool {
 		ports, err := matrix.ParsePortRange(string(text))
 		return err == nil && ports.Contains(matrix.Port(port))
 	}
 	return slices.Contains([]string{"TCP", "L3_DEFAULT"}, strings.ToUpper(f.IPProtocol)) &&
-		(f.AllPorts || covers(f.PortRange) || slices.ContainsFunc(f.Ports, covers))
+		slices.ContainsFunc(f.portList(), covers)
 }
 
 type subnet struct {
