@@ -13,8 +13,8 @@ import (
 // Podless reports whether the run keeps off the nodes, and so needs no more than to read the API or a dump.
 func (o Options) Podless() bool { return o.Files.Given() || o.AuditsOnly }
 
-// Audit holds the files of a target against the matrix. Excess that is not open to the world gives only warnings, and so
-// does a selector that matches no pod: any harm that it does is a finding of another kind.
+// Audit holds the files of a target against the matrix. Excess that is not open to the world gives only warnings, and
+// so does a selector that matches no pod: any harm that it does is a finding of another kind.
 func (r *Run) Audit(ctx context.Context, name string) (v verdict.Verdict, err error) {
 	reading := r.Audits[name]
 	if reading == nil {

@@ -4,6 +4,7 @@ package integration
 
 import (
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -59,12 +60,12 @@ func TestAnAPIServerTakesNetworkPoliciesAndGivesThemToTheAudit(t *testing.T) {
 	}
 	c.kubectl(t, "create", "namespace", "shop")
 	c.kubectl(t, "create", "namespace", "olmv1-system")
-	apply(shop + read(t, olm))
+	apply(shop + read(t, olm) + "---\n{apiVersion: v1, kind: Node, metadata: {name: w1}}") // the gate needs one
 	g.Expect(audit().Stdout).To(HavePrefix("unprotected: shop/web.v1 has no policy"))
 
 	generate := []string{"generate", "--format=network-policy", "--destDir=-"}
 	policies := runPlugin(t, c.env, generate...).Must(t).Stdout
-	offline := append(generate, "--from", olm, "--from", file(t, "shop.yaml", shop))
+	offline := slices.Concat(generate, []string{"--from", olm, "--from", file(t, "shop.yaml", shop)})
 	g.Expect(runPlugin(t, noKubeconfig, offline...).Must(t).Stdout).To(Equal(policies))
 	audit(file(t, "policies.yaml", policies)).Must(t)
 	apply(policies)
@@ -98,7 +99,8 @@ func TestTheGateFailsOnShutPortsAndUnprotectedWorkloads(t *testing.T) {
 		return perimeter(t, noKubeconfig, append(more, "--from", smallDump, "--from", manifests,
 			"--audit=network-policy="+file(t, "policies.yaml", policies))...)
 	}
-	const stray = "---\napiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {namespace: shop, name: x}\nspec: "
+	const stray = "---\napiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\n" +
+		"metadata: {namespace: shop, name: x}\nspec: "
 	r := gate(generated + stray + "{podSelector: {matchLabels: {app: gone}}}\n" + strings.Replace(stray, "x}", "z}", 1) +
 		"{podSelector: {matchLabels: {app: web}}, ingress: [{from: [{podSelector: {}}], ports: [{port: 1}]}]}")
 	r.expectGreen(t, 1)

@@ -263,5 +263,6 @@ func evaluatorAgrees(t *testing.T, c *cluster) {
 }
 
 func policyOf(name, spec string) string {
-	return "---\napiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\nmetadata: {name: " + name + "}\nspec: {" + spec + "}\n"
+	return "---\napiVersion: networking.k8s.io/v1\nkind: NetworkPolicy\n" +
+		"metadata: {name: " + name + "}\nspec: {" + spec + "}\n"
 }

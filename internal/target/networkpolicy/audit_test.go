@@ -153,11 +153,11 @@ func TestAdminAndBaselinePolicies(t *testing.T) {
 		"and cannot open":           {[]string{deny, baseline(allow8080)}, []string{missing}, ""},
 		"the baseline protects":     {[]string{baseline(allow8080 + "," + denyAll)}, nil, "has no NetworkPolicy"},
 		"the baseline leaves a gap": {[]string{baseline(allow8080)}, []string{"unprotected shop/web"}, ""},
-		"a cluster's admin tier": {[]string{open, clusterWide("v1alpha2", "c", "Admin", 1,
+		"a cluster's admin tier": {[]string{open, clusterWide("v1alpha2", "Admin", 1,
 			"{action: Deny, "+anyPod+", protocols: [{tcp: {destinationPort: {range: {start: 8000, end: 8080}}}}]}")},
 			[]string{missing}, "ClusterNetworkPolicy c"},
-		"a cluster's baseline tier": {[]string{open, clusterWide("v1beta1", "c", "Baseline", 1, denyAll)}, nil, ""},
-		"Accept": {[]string{deny, clusterWide("v1beta1", "c", "Admin", 1,
+		"a cluster's baseline tier": {[]string{open, clusterWide("v1beta1", "Baseline", 1, denyAll)}, nil, ""},
+		"Accept": {[]string{deny, clusterWide("v1beta1", "Admin", 1,
 			"{action: Accept, "+anyPod+", protocols: [{destinationNamedPort: http}]}")}, nil, ""},
 	})
 }
@@ -191,7 +191,7 @@ func TestFilesStandInForTheNetworkPoliciesButNotTheAdmins(t *testing.T) {
 	v := mustAudit(t, dump(""), deny)
 	g.Expect(brief(v)).To(HaveExactElements(missing))
 	g.Expect(v.Warnings).To(ContainElement(HaveSuffix("left out: NetworkPolicy shop/web")))
-	g.Expect(brief(mustAudit(t, dump(""), "{\"kind\": \"List\", \"items\": []}"))).To(ContainElement("unprotected shop/web"))
+	g.Expect(brief(mustAudit(t, dump(""), "kind: List\nitems: []"))).To(ContainElement("unprotected shop/web"))
 
 	denying := admin("a", 1, "", "{action: Deny, "+anyPod+"}")
 	g.Expect(brief(mustAudit(t, dump(denying), open))).To(HaveExactElements(missing))
@@ -210,12 +210,12 @@ func TestAPolicyThatAServerWouldRefuseIsAnError(t *testing.T) {
 		"either an ipBlock or selectors":               allowing("from: [{}]"),
 		"podSelector: ":                                policy("p", "a: b c", ""),
 		"outside of it":                                deny + "ingress: []\n",
-		`the policy type "ingress"`:                    strings.Replace(deny, "ingress:", "policyTypes: [ingress], ingress:", 1),
+		`the policy type "ingress"`:                    strings.Replace(deny, "ingress: []", "policyTypes: [ingress]", 1),
 		"should be networking.k8s.io/v1":               strings.Replace(deny, "io/v1", "io/v1beta1", 1),
 		`the action "Accept" is not one of Allow`:      admin("a", 1, "", "{action: Accept, "+anyPod+"}"),
 		`the action "Pass"`:                            baseline("{action: Pass, " + anyPod + "}"),
 		"no peers":                                     admin("a", 1, "", "{action: Deny}"),
-		`the tier "admin"`:                             clusterWide("v1beta1", "c", "admin", 1, ""),
+		`the tier "admin"`:                             clusterWide("v1beta1", "admin", 1, ""),
 		"it has no kind":                               "a: b",
 		"holds no network policy":                      object("v1", "ConfigMap", "c", "", ""),
 	} {

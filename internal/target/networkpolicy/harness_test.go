@@ -75,8 +75,8 @@ func baseline(ingress string) string {
 		"spec: {subject: {namespaces: {}}, ingress: ["+ingress+"]}")
 }
 
-func clusterWide(version, name, tier string, priority int, ingress string) string {
-	return object("policy.networking.k8s.io/"+version, "ClusterNetworkPolicy", "/"+name, "",
+func clusterWide(version, tier string, priority int, ingress string) string {
+	return object("policy.networking.k8s.io/"+version, "ClusterNetworkPolicy", "/c", "",
 		fmt.Sprintf("spec: {tier: %s, priority: %d, subject: {namespaces: {}}, ingress: [%s]}", tier, priority, ingress))
 }
 

@@ -85,7 +85,8 @@ func akin(a, b string) bool {
 	return a != "" && b != "" && (strings.HasPrefix(a, b) || strings.HasPrefix(b, a) || distance(a, b) == 1)
 }
 
-// misspelt reports whether two words differ as by a slip of the hand, and not as web-1 from web-2 or team-a from team-b.
+// misspelt reports whether two words differ as by a slip of the hand, and not as web-1 from web-2, or
+// team-a from team-b.
 func misspelt(a, b string) bool {
 	if a == b || max(len(a)-len(b), len(b)-len(a)) > 2 {
 		return false
