@@ -33,17 +33,13 @@ on PATH under the name CLIENT_complete-commatrix.`, "CLIENT", client)
 }
 
 func values() cli.Values {
-	var names []string
-	for _, entry := range targets.Renderers() {
-		names = append(names, entry.Name())
-	}
 	tables := []string{"csv", "json", "yaml", "markdown", "asciidoc"}
-	formats := slices.Concat(tables, names, []string{pageFormat})
+	formats := slices.Concat(tables, namesOf(targets.Renderers()), []string{pageFormat})
 	formats = slices.AppendSeq(formats, maps.Keys(wrappings))
 	formats = slices.AppendSeq(formats, maps.Keys(namespacedFormats))
 	slices.Sort(formats)
 	return cli.Values{
-		"audit":   cli.First(cli.OneOf(names...), cli.Files),
+		"audit":   cli.First(cli.OneOf(namesOf(targets.All())...), cli.Files),
 		"diff":    cli.Files,
 		"explain": cli.First(cli.Prefixes("tcp/", "udp/", "sctp/"), cobra.NoFileCompletions),
 
@@ -54,4 +50,11 @@ func values() cli.Values {
 		"--release":           cli.OneOf(documented.Releases()...),
 		"--topology":          cli.OneOf(documented.Topologies()...),
 	}
+}
+
+func namesOf(entries []targets.Entry) (names []string) {
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	return names
 }

@@ -38,11 +38,16 @@ func TestMain(m *testing.M) {
 // cost is that of one run, from exec to exit.
 type cost struct{ seconds, cpuSeconds, mib float64 }
 
-func generate(b *testing.B, args ...string) (c cost) {
+func generate(b *testing.B, args ...string) cost {
+	b.Helper()
+	return plugin(b, append([]string{"generate", "--destDir", b.TempDir()}, args...)...)
+}
+
+func plugin(b *testing.B, args ...string) (c cost) {
 	b.Helper()
 	self, err := os.Executable()
 	must(b, err)
-	args = append([]string{program.Build(b, "oc-commatrix"), "generate", "--destDir", b.TempDir()}, args...)
+	args = append([]string{program.Build(b, "oc-commatrix")}, args...)
 	result := program.Run(b, program.Command([]string{measuring + "=1"}, self, args...)).Must(b)
 	_, err = fmt.Sscan(result.Stdout, &c.seconds, &c.cpuSeconds, &c.mib)
 	must(b, err)

@@ -1,4 +1,4 @@
-// Package archive packs files so that the same ones always give the same bytes: no owner, and no time but the given one.
+// Package archive packs files so that the same ones always give the same bytes: no owner, and one given time.
 package archive
 
 import (

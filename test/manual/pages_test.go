@@ -1,0 +1,67 @@
+//go:build linux
+
+package manual
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	. "github.com/onsi/gomega"
+)
+
+func pages(t *testing.T) []string {
+	t.Helper()
+	paths, err := filepath.Glob(inCheckout(t, "docs/*.md"))
+	must(t, err)
+	names := []string{"README.md"}
+	for _, path := range paths {
+		names = append(names, "docs/"+filepath.Base(path))
+	}
+	return names
+}
+
+var (
+	fence     = regexp.MustCompile("^\\s*(?:```+|~~~+)\\s*(\\w*)")
+	prompt    = regexp.MustCompile(`^\s*[$#] (.*)`)
+	continued = regexp.MustCompile(`(\\|\||&&)\s*$`)
+	ourLine   = regexp.MustCompile(`^\s*(\$ |(oc|kubectl) commatrix |commatrix-(tests|lab) )`)
+)
+
+// scriptOf returns a page with all but its commands blanked out, so that bash counts the page's own lines.
+func scriptOf(page string) (string, error) {
+	var (
+		script          []string
+		language        string
+		inside, goingOn bool
+	)
+	for i, line := range strings.Split(page, "\n") {
+		var code string
+		switch opened, typed := fence.FindStringSubmatch(line), prompt.FindStringSubmatch(line); {
+		case opened != nil:
+			inside, language = !inside, opened[1]
+		case !inside:
+		case language == "sh" || language == "bash" || language == "shell" || goingOn:
+			code = line
+		case language == "console":
+			if typed != nil {
+				code = typed[1]
+			}
+		case language == "" && ourLine.MatchString(line):
+			return "", fmt.Errorf("line %d has a command: mark its block as sh or console, or as text if it is output", i+1)
+		}
+		script, goingOn = append(script, code), continued.MatchString(code)
+	}
+	return strings.Join(script, "\n"), nil
+}
+
+func TestOnlyCommandsAreTakenFromAPage(t *testing.T) {
+	g := NewWithT(t)
+	page := func(lines ...string) string { return strings.ReplaceAll(strings.Join(lines, "\n"), "'''", "```") }
+	g.Expect(scriptOf(page(
+		"text", "  '''sh", "  a # note", "  '''", "'''console", `$ b \`, "  c", "output", "# d", "'''", "'''yaml", "e", "'''",
+	))).To(Equal(page("", "", "  a # note", "", "", `b \`, "  c", "", "d", "", "", "", "")))
+	g.Expect(scriptOf(page("'''", "oc commatrix generate", "'''"))).Error().To(MatchError(ContainSubstring("line 2")))
+}
