@@ -26,6 +26,7 @@ func TestThePageIsGreenOnlyIfTheSummaryIs(t *testing.T) {
 	unfinished := report.Result{Name: "waits", State: report.Failed, Message: report.Unfinished}
 	leftBehind, waived := unfinished, passed
 	leftBehind.Housekeeping, waived.Waived = true, []waiver.Waived{{Waiver: waiver.Grounds{Reason: "it is known"}}}
+	found := report.Result{Name: "[sig-network] commatrix e2e: a pod's port [Disruptive]", Phase: "e2e", Checked: true}
 	stopped := report.Summary{Specs: specs{passed, unfinished}}
 	stopped.Stopped(errors.New("interrupt signal received"))
 
@@ -38,7 +39,8 @@ func TestThePageIsGreenOnlyIfTheSummaryIs(t *testing.T) {
 		"waived":         {report.Summary{Specs: specs{waived}}, "caution", "Passed, with 1 finding waived", "it is known"},
 		"skipped":        {report.Summary{Specs: specs{passed, skipped}}, "caution", "Partial", "no upgrade flag"},
 		"strict":         {report.Summary{Specs: specs{passed, skipped}, Strict: true}, "bad", "Partial, ", "--strict"},
-		"failed":         {report.Summary{Specs: specs{passed, failed}}, "bad", "Failed", "--focus &#39;breaks&#39;"},
+		"failed":         {report.Summary{Specs: specs{passed, failed}}, "bad", "Failed", "could not be made"},
+		"a finding":      {report.Summary{Specs: specs{found}}, "bad", "Failed", "--focus &#39;e2e: a pod.s port&#39;"},
 		"unknown state":  {report.Summary{Specs: specs{passed, {Name: "odd"}}}, "bad", "Failed", "Failed spec “odd”"},
 		"teardown alone": {report.Summary{Specs: specs{teardown}}, "bad", "Failed", "No spec passed"},
 		"no spec":        {report.Summary{Error: "unknown flag"}, "bad", "Failed", "unknown flag"},

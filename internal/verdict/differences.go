@@ -18,9 +18,15 @@ func (s *Survey) Differences(doc documented.Document) (undocumented, absent matr
 	for _, group := range s.populated() {
 		own := s.Matrix.For(group.Name)
 		lacking = append(lacking, own.Without(s.documentedFor(group, doc)).Flows()...)
+		ports := map[matrix.Protocol]matrix.PortSet{}
+		for _, protocol := range matrix.Protocols() {
+			ports[protocol] = own.Ports(group.Name, protocol)
+		}
 		for _, flow := range doc.Matrix.For(group.Name, group.Roles...).Without(s.nodePorts()).Flows() {
-			_, _, listens := s.listener(flow, group.Nodes)
-			if !listens && !own.Ports(group.Name, flow.Protocol).Overlaps(flow.Ports) {
+			if ports[flow.Protocol].Overlaps(flow.Ports) {
+				continue
+			}
+			if _, _, listens := s.listener(flow, group.Nodes); !listens {
 				alone = append(alone, flow)
 			}
 		}

@@ -52,7 +52,8 @@ func open(t testing.TB, b *browser.Browser, more int) *browser.Tab {
 func verdictFirst(t *testing.T, b *browser.Browser) {
 	g, tab := NewWithT(t), open(t, b, 0)
 	g.Expect(textOf(tab, "main")).To(HavePrefix("Failed\n"))
-	g.Expect(browser.Eval[[]string](tab, `[...document.querySelectorAll("h2")].map(h => h.textContent)`)).To(Equal([]string{
+	headings := browser.Eval[[]string](tab, `[...document.querySelectorAll("h2")].map(h => h.textContent)`)
+	g.Expect(headings).To(Equal([]string{
 		"What to do next", "The matrix, before the upgrade", "Who talks to whom", "Every row, and its evidence",
 		"Differences from the document", "Across the upgrade", "Drops", "Audits", "Skipped, waived or not governed",
 		"Every spec",
@@ -240,36 +241,4 @@ func manyRows(t *testing.T, b *browser.Browser) {
 	tab.Do(chromedp.Click(chromedp.ID("all")))
 	g.Expect(rowsOf(tab)).To(HaveLen(1 + 10 + 100 + 993))
 	g.Expect(tab.Errors()).To(BeEmpty())
-}
-
-// BenchmarkFiveThousandRows times each step up to the layout that follows it.
-func BenchmarkFiveThousandRows(b *testing.B) {
-	summary := madeUp(plain, manyMore)
-	path := saved(b, summary)
-	b.Run("write", func(b *testing.B) {
-		for b.Loop() {
-			if _, err := summary.HTML(); err != nil {
-				b.Fatal(err)
-			}
-		}
-		b.ReportMetric(float64(len(read(b, path)))/1e6, "MB")
-	})
-	tab := browser.Start(b).Open(b, "file://"+path)
-	const layOut = ";document.body.offsetHeight"
-	b.Run("load", func(b *testing.B) {
-		for b.Loop() {
-			tab.Do(chromedp.Reload())
-			browser.Eval[int](tab, layOut)
-		}
-	})
-	for name, script := range map[string]string{
-		"filter": `words.value = words.value ? "" : "filler-4"; words.dispatchEvent(new Event("input"))`,
-		"sort":   `document.querySelector("#table button").click()`,
-	} {
-		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
-				browser.Eval[int](tab, script+layOut)
-			}
-		})
-	}
 }

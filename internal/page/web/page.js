@@ -1,7 +1,11 @@
 // @ts-check
 // The page is whole without this script, which only filters and sorts the table and scrolls to sections.
 "use strict";
-(() => {
+// Until the whole table has arrived, its rows are not laid out again and again.
+document.documentElement.classList.add("arriving");
+document.addEventListener("DOMContentLoaded", () => {
+  document.documentElement.classList.remove("arriving");
+
   /** How many rows are shown before a click. Laying out thousands would make each key press slow. */
   const limit = 200;
 
@@ -106,4 +110,4 @@
   for (const control of [words, group, kind]) control.addEventListener("input", filter);
   element("filters", HTMLElement).hidden = false;
   filter();
-})();
+});
