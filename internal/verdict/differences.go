@@ -2,14 +2,8 @@ package verdict
 
 import (
 	"github.com/commatrix-tests/commatrix-tests/internal/documented"
-	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
-
-// DocumentedFor returns what counts as documented for a group: the rows of its nodes' roles, and the node ports.
-func (s *Survey) DocumentedFor(group derive.Group, doc documented.Document) matrix.Matrix {
-	return s.documentedFor(group, doc)
-}
 
 // Differences returns, group by group, what the document lacks and what it alone has. Undocumented and Unused judge
 // these: some are excused or optional.
@@ -17,7 +11,7 @@ func (s *Survey) Differences(doc documented.Document) (undocumented, absent matr
 	var lacking, alone []matrix.Flow
 	for _, group := range s.populated() {
 		own := s.Matrix.For(group.Name)
-		lacking = append(lacking, own.Without(s.documentedFor(group, doc)).Flows()...)
+		lacking = append(lacking, own.Without(s.DocumentedFor(group, doc)).Flows()...)
 		ports := map[matrix.Protocol]matrix.PortSet{}
 		for _, protocol := range matrix.Protocols() {
 			ports[protocol] = own.Ports(group.Name, protocol)

@@ -14,7 +14,7 @@ import (
 func (s *Survey) Undocumented(doc documented.Document) Verdict {
 	var v Verdict
 	for _, group := range s.populated() {
-		for _, flow := range s.Matrix.For(group.Name).Without(s.documentedFor(group, doc)).Flows() {
+		for _, flow := range s.Matrix.For(group.Name).Without(s.DocumentedFor(group, doc)).Flows() {
 			s.judgeUndocumented(&v, flow, group, doc)
 		}
 	}
@@ -23,7 +23,8 @@ func (s *Survey) Undocumented(doc documented.Document) Verdict {
 	return v
 }
 
-func (s *Survey) documentedFor(group derive.Group, doc documented.Document) matrix.Matrix {
+// DocumentedFor returns what counts as documented for a group: the rows of its nodes' roles, and the node ports.
+func (s *Survey) DocumentedFor(group derive.Group, doc documented.Document) matrix.Matrix {
 	return doc.Matrix.Union(s.nodePorts()).For(group.Name, group.Roles...)
 }
 
@@ -133,7 +134,7 @@ func (s *Survey) ClosedBy(
 			case len(losing) > 0:
 				v.FailWithRow(matrix.Missing, flow, problem+", and connections to it were dropped on "+fanout.Name(losing),
 					"the rules before upgrading (--for-release or --custom-entries-file)")
-			case !s.documentedFor(group, doc).Ports(group.Name, flow.Protocol).Contains(flow.Ports) &&
+			case !s.DocumentedFor(group, doc).Ports(group.Name, flow.Protocol).Contains(flow.Ports) &&
 				!s.onlyDeclared(flow) && !s.excused(flow, group) && s.addOnApart(flow, doc) == "":
 				v.FailWithRow(matrix.Missing, flow, problem+", and it is not documented", doc.Name)
 			default:

@@ -63,6 +63,7 @@ func start(t *testing.T, env []string, args ...string) (*exec.Cmd, func() run) {
 		r.LogOnFailure(t)
 		NewWithT(t).Expect(json.Unmarshal([]byte(read(t, dir, report.SummaryName)), &r.summary)).To(Succeed())
 		r.expectJUnitAgrees(t)
+		r.page(t)
 		return r
 	}
 }
