@@ -69,7 +69,7 @@ release: ## Build the archives, their checksums and the Krew manifest into bin/r
 	go run ./ci/release $(RELEASE_FLAGS)
 
 install-test: ## Install the programs with Krew, from archives and with go install, and use them on a lab; needs root
-	COMMATRIX_TEST_REQUIRE_ALL=1 go test -count=1 -tags long -timeout 1h ./test/install
+	COMMATRIX_TEST_REQUIRE_ALL=1 go test -count=1 -tags long -timeout 1h ./ci/release ./test/install
 
 manual: ## Run the manual's commands that need nodes on a lab; needs root
 	COMMATRIX_TEST_REQUIRE_ALL=1 go test -count=1 -tags long -timeout 1h -run '^TestTheManualOnALab$$' ./test/manual
