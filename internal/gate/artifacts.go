@@ -6,12 +6,13 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/observe"
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
 )
 
 // artifactPatterns matches the files that a run may write, other than its reports, which it always replaces.
 var artifactPatterns = []string{
-	output.MatrixName, "communication-matrix-*.nft", "applied-*.nft",
+	output.MatrixName, observe.EgressName, "communication-matrix-*.nft", "applied-*.nft",
 	"raw-ss-tcp", "raw-ss-udp", "raw-ss-sctp", "e2e-command.log", "upgrade-command.log", "reboot-command.log",
 }
 

@@ -16,7 +16,7 @@ import (
 )
 
 // Usage returns the traffic that the nodes have had under the rules, as of their last readings, or nil if there are no
-// rules. Our own probes send no data, and so are not in it.
+// rules. Our own probes of listed ports send no data, and so are not in it.
 func (r *Run) Usage() *observe.Usage {
 	f := r.touched
 	if f == nil || f.observer == nil {

@@ -3,9 +3,11 @@ package ote
 import (
 	"bytes"
 	"html/template"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/page"
 )
 
-var page = template.Must(template.New("").Parse(`<!DOCTYPE html>
+var resultsPage = template.Must(template.New("").Parse(`<!DOCTYPE html>
 <html lang="en">
 <meta charset="utf-8">
 <title>commatrix-tests</title>
@@ -26,6 +28,6 @@ pre { white-space: pre-wrap }
 // HTML returns the results as a page that needs no other file.
 func HTML(results []Result) ([]byte, error) {
 	var text bytes.Buffer
-	err := page.Execute(&text, results)
-	return text.Bytes(), err
+	err := resultsPage.Execute(&text, results)
+	return page.Seal(text.String()), err
 }

@@ -3,6 +3,7 @@ package ote
 import (
 	"context"
 	"errors"
+	"html"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -98,7 +99,8 @@ func TestThePageKeepsTextAsText(t *testing.T) {
 	page, err := HTML([]Result{{Name: markup, Output: markup, Error: markup}})
 	g := NewWithT(t)
 	g.Expect(err).NotTo(HaveOccurred())
-	g.Expect(strings.Count(string(page), "&lt;script&gt;")).To(Equal(3))
+	g.Expect(strings.Count(string(page), "script&gt;")).To(Equal(3))
+	g.Expect(html.UnescapeString(string(page))).NotTo(ContainSubstring("<script"), "Spyglass may decode it once more")
 }
 
 func TestSource(t *testing.T) {

@@ -62,6 +62,11 @@ func Render(p Page) ([]byte, error) {
 	if err := t.ExecuteTemplate(&text, "page", viewOf(p)); err != nil {
 		return nil, fmt.Errorf("writing the page: %w", err)
 	}
+	return Seal(text.String()), nil
+}
+
+// Seal is the last step for any page that html/template has written, and that Spyglass may show.
+func Seal(html string) []byte {
 	// A character that turns the direction of the text could make one name read as another.
-	return []byte(progress.Plain(twiceSafe.Replace(strings.ReplaceAll(text.String(), "\r\n", "\n")))), nil
+	return []byte(progress.Plain(twiceSafe.Replace(strings.ReplaceAll(html, "\r\n", "\n"))))
 }
