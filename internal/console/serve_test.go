@@ -3,6 +3,7 @@ package console_test
 import (
 	"context"
 	"crypto/tls"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -25,20 +26,26 @@ func serve(t *testing.T, server console.Server) (address string, stop func(), st
 	return listener.Addr().String(), stop, stopped
 }
 
-func send(t *testing.T, address, token string) *http.Response {
+// send returns the status and the body, or else the error.
+func send(t *testing.T, address, token string) string {
 	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "http://"+address+matrixPath, nil)
 	request.Header.Set("Authorization", "Bearer "+token)
-	response, _ := http.DefaultClient.Do(request) //nolint:bodyclose // it ends with the test's context
-	return response
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	body, _ := io.ReadAll(response.Body) // the caller sees what is missing
+	return response.Status + " " + string(body)
 }
 
 func TestStoppingLetsARequestFinish(t *testing.T) {
 	g := NewWithT(t)
 	backend, arrived, release := stalling(t, options())
 	address, stop, stopped := serve(t, console.Server{Handler: backend, Drain: true})
-	g.Expect(send(t, address, strings.Repeat("x", 100<<10))).To(HaveHTTPStatus(431))
+	g.Expect(send(t, address, strings.Repeat("x", 100<<10))).To(HavePrefix("431 "))
 
-	answer := make(chan *http.Response, 1)
+	answer := make(chan string, 1)
 	go func() { answer <- send(t, address, "ann") }()
 	<-arrived
 	stop()
@@ -51,7 +58,7 @@ func TestStoppingLetsARequestFinish(t *testing.T) {
 	}, "30s").Should(HaveOccurred())
 	g.Expect(stopped).NotTo(Receive())
 	close(release)
-	g.Expect(<-answer).To(And(Not(BeNil()), HaveHTTPBody(ContainSubstring("10250"))))
+	g.Expect(<-answer).To(And(HavePrefix("200 "), ContainSubstring("10250")))
 	g.Expect(<-stopped).To(Succeed())
 }
 

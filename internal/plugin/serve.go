@@ -48,7 +48,7 @@ func newServe(connection *kube.Flags) *cobra.Command {
 	flags.StringVar(&s.listen, "listen", "",
 		"The `address` and port (default: a free port on 127.0.0.1, or :9443 with --console)")
 	flags.BoolVar(&s.console, "console", false, "Serve the console plugin, and read the cluster with each caller's token")
-	flags.StringVar(&s.certFile, "tls-cert-file", "", "The certificate's `file`, for --console; it may change while in use")
+	flags.StringVar(&s.certFile, "tls-cert-file", "", "The certificate's `file`, for --console; it may change meanwhile")
 	flags.StringVar(&s.keyFile, "tls-private-key-file", "", "The `file` of its key")
 	flags.StringArrayVar(&s.documents, "documented", nil,
 		"A `file` of the documented matrix, in place of the embedded one; can be repeated")
