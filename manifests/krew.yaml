@@ -14,5 +14,6 @@ spec:
   caveats: |
     "firewall", "observe" and --host-open-ports start a privileged pod on every node.
 
-    For shell completion, link the plugin under a second name:
+    For shell completion, link the plugin under a second name for each client:
       ln -s kubectl-commatrix "${KREW_ROOT:-$HOME/.krew}/bin/kubectl_complete-commatrix"
+      ln -s kubectl-commatrix "${KREW_ROOT:-$HOME/.krew}/bin/oc_complete-commatrix"

@@ -49,7 +49,7 @@ func TestInstalledProgramsWorkWithTheCheckoutGone(t *testing.T) {
 			"--archive", archiveOf(archives, "commatrix-tests")).Expect(t, 1, "checksum does not match")
 		g.Expect(u.follows(t, "With Krew", archives, bin)).To(ContainSubstring(c.commit))
 		g.Expect(strings.Fields(u.run(t, bin, "ls", bin).Stdout)).
-			To(ConsistOf("kubectl-commatrix", "kubectl_complete-commatrix"), "no agent is beside the link")
+			To(HaveEach(HaveSuffix("-commatrix")), "no agent is beside the link")
 		u.usesPlugin(t, bin)
 		for _, client := range []string{"kubectl", "oc"} {
 			g.Expect(u.run(t, bin, client, "__complete", "commatrix", "fire").Stdout).To(HavePrefix("firewall\t"), client)

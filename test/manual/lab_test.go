@@ -17,7 +17,9 @@ func TestTheManualOnALab(t *testing.T) {
 	lab.Run(t, "up", "--nodes", "1").Must(t)
 	kubeconfig := lab.Line(t, "kubeconfig")
 	r.Admit(t, kubeconfig)
-	run := func(t *testing.T, args ...string) { program.Run(t, r.Command(r.Dir, r.env(kubeconfig), args...)).Must(t) }
+	run := func(t *testing.T, args ...string) {
+		program.Run(t, r.Command(r.Dir, r.env(kubeconfig), args...)).Must(t)
+	}
 	run(t, "kubectl", "create", "--filename", inCheckout(t, "test/manual/testdata/shop.yaml"))
 	run(t, "kubectl", "rollout", "status", "--namespace=shop", "deployment/web", "--timeout=3m")
 
