@@ -46,10 +46,11 @@ func observedTraffic(t *testing.T, c *cluster) {
 	dir := t.TempDir()
 	_, wait := c.startObserving(t, "--duration", "12s", "--destDir", dir) // a kubelet renews its lease every 10 s
 	seen := wait()
-	seen.Expect(t, 1, "missing: no row of group worker covers tcp/7030, to which worker talked")
+	seen.Expect(t, 1)
 	g.Expect(seen.Stdout).To(MatchRegexp(`(?s)Rows in use.*master +tcp/6443 [^\n]*worker` +
 		`.*worker +tcp/7031 [^\n]* master\n.*worker +tcp/10250 [^\n]* master\n` +
-		`.*Rows that nobody used.*worker +tcp/22 .*no row covers.*worker +tcp/7030 +worker +needed: .*backup.service`))
+		`.*Rows that nobody used.*worker +tcp/22 .*no row covers.*worker +tcp/7030 .socat. +worker +needed: ` +
+		`.*backup.service.*missing: no row of group worker covers tcp/7030, to which worker talked`))
 	g.Expect(read(t, dir, "egress-observed.csv")).To(And(
 		ContainSubstring("\nEgress,UDP,7032,,,,,worker,false,10.200.0.1/32,,observed,"),
 		ContainSubstring("\nEgress,TCP,6443,,,,,worker,false,master,,observed,")))
