@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/cli"
+	"github.com/commatrix-tests/commatrix-tests/internal/version"
 )
 
 func TestExitCodes(t *testing.T) {
@@ -18,7 +19,7 @@ func TestExitCodes(t *testing.T) {
 		stdout, stderr string
 	}{
 		"all is well":      {args: "run"},
-		"the version":      {args: "version", stdout: "tool " + cli.Version() + "\n"},
+		"the version":      {args: "version", stdout: "tool " + version.Get().String() + "\n"},
 		"a reported fault": {args: "run", err: cli.ErrFailed, code: 1},
 		"a fault, and more": {
 			args: "run", err: errors.Join(cli.ErrFailed, errors.New("x")), code: 1, stderr: "error: failed\nx\n",
@@ -31,7 +32,7 @@ func TestExitCodes(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			var stdout, stderr strings.Builder
 			root := &cobra.Command{Use: "tool"}
-			root.AddCommand(cli.VersionCommand(),
+			root.AddCommand(cli.VersionCommand("tool"),
 				&cobra.Command{Use: "run", RunE: func(*cobra.Command, []string) error { return c.err }})
 			root.SetArgs(strings.Fields(c.args))
 			root.SetOut(&stdout)
