@@ -46,8 +46,9 @@ func New(t testing.TB) *Sandbox {
 	if err := <-entered; err != nil {
 		t.Fatal("making the sandbox:", err)
 	}
+	// That route would cut the machine off, so it is added only to a network that has nothing in it yet.
 	program.Run(t, s.Command(s.Dir, []string{"PATH=/usr/sbin:/usr/bin:/sbin:/bin"}, "sh", "-ec",
-		"ip link set lo up; ip route add local default dev lo")).Must(t)
+		`up=$(ip link show up); [ -z "$up" ]; ip link set lo up; ip route add local default dev lo`)).Must(t)
 	return s
 }
 
