@@ -5,6 +5,7 @@ package integration
 import (
 	"context"
 	"fmt"
+	"maps"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -21,6 +22,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/remote"
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
 	"github.com/commatrix-tests/commatrix-tests/internal/debugpod"
+	"github.com/commatrix-tests/commatrix-tests/internal/fanout"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
 	"github.com/commatrix-tests/commatrix-tests/internal/prereq"
@@ -37,9 +39,10 @@ func TestNetworkPoliciesWithPackets(t *testing.T) {
 	c := up(t)
 	enforce := func(nodes ...string) {
 		for _, node := range nodes {
-			c.daemon(t, node, "kube-router", router+" --run-firewall --run-router=false --run-service-proxy=false "+
-				"--enable-cni=false --service-cluster-ip-range=10.96.0.0/16 --kubeconfig=/run/router.conf "+
-				"--hostname-override="+node)
+			// By default the unit is described by its path, which would pass for a trace of the suite.
+			c.daemon(t, node, "kube-router", "--description=enforcer "+router+" --run-firewall --run-router=false "+
+				"--run-service-proxy=false --enable-cni=false --service-cluster-ip-range=10.96.0.0/16 "+
+				"--kubeconfig=/run/router.conf --hostname-override="+node)
 		}
 	}
 	admin := file(t, "admin.conf", c.on(t, "cp", "cat /etc/kubernetes/admin.conf"))
@@ -194,18 +197,18 @@ func portOf(target wire.Target) string {
 
 // probed returns the connections that are answered.
 func (s stage) probed(ctx context.Context) (answered []string, _ error) {
-	for name, agent := range s.clients {
-		results, err := remote.Call(ctx, agent, wire.Probe, wire.Probes{Targets: s.targets, Timeout: time.Second})
-		if err != nil {
-			return nil, err
-		}
+	byClient, failed := fanout.Map(ctx, nil, slices.Sorted(maps.Keys(s.clients)),
+		func(ctx context.Context, name string) ([]wire.Result, error) {
+			return remote.Call(ctx, s.clients[name], wire.Probe, wire.Probes{Targets: s.targets, Timeout: time.Second})
+		})
+	for name, results := range byClient {
 		for i, result := range results {
 			if result.Outcome == wire.Answered {
 				answered = append(answered, name+" to "+portOf(s.targets[i]))
 			}
 		}
 	}
-	return answered, nil
+	return answered, failed.Err()
 }
 
 // evaluated returns the connections that the audit says are admitted.
