@@ -157,6 +157,9 @@ func TestAdminAndBaselinePolicies(t *testing.T) {
 			"{action: Deny, "+anyPod+", protocols: [{tcp: {destinationPort: {range: {start: 8000, end: 8080}}}}]}")},
 			[]string{missing}, "ClusterNetworkPolicy c"},
 		"a cluster's baseline tier": {[]string{open, clusterWide("v1beta1", "Baseline", 1, denyAll)}, nil, ""},
+		"one order of priorities": {
+			[]string{deny, clusterWide("v1beta1", "Admin", 3, denyAll), admin("a", 2, "", allow8080)}, nil, "",
+		},
 		"Accept": {[]string{deny, clusterWide("v1beta1", "Admin", 1,
 			"{action: Accept, "+anyPod+", protocols: [{destinationNamedPort: http}]}")}, nil, ""},
 	})
