@@ -6,6 +6,7 @@ import (
 	"bufio"
 	"crypto/tls"
 	"encoding/base64"
+	"io"
 	"net/http"
 	"regexp"
 	"strings"
@@ -39,32 +40,38 @@ func TestConsoleOnTheLab(t *testing.T) {
 	c.kubectl(t, "rollout", "status", inConsoleNamespace, consoleDeployment, "--timeout=3m")
 
 	address := c.forwardToConsole(t)
-	get := func(client *http.Client, path, token string) (*http.Response, error) {
+	get := func(client *http.Client, path, token string) (statusAndBody string, _ error) {
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "https://"+address+path, nil)
 		request.Header.Set("Authorization", "Bearer "+strings.TrimSpace(token))
-		return client.Do(request) //nolint:bodyclose // it ends with the test's context
+		response, err := client.Do(request)
+		if err != nil {
+			return "", err
+		}
+		defer response.Body.Close()
+		body, err := io.ReadAll(response.Body)
+		return response.Status + " " + string(body), err
 	}
-	g.Expect(get(first, "/plugin-manifest.json", "")).To(HaveHTTPBody(ContainSubstring(`"name": "commatrix"`)))
-	g.Expect(get(first, "/api/v1/matrix", "")).To(HaveHTTPStatus(401))
+	g.Expect(get(first, "/plugin-manifest.json", "")).To(ContainSubstring(`"name":"commatrix"`))
+	g.Expect(get(first, "/api/v1/matrix", "")).To(HavePrefix("401 "))
 	own := c.kubectl(t, "create", "token", inConsoleNamespace, "commatrix-console")
-	g.Expect(get(first, "/api/v1/matrix", own)).To(HaveHTTPStatus(403), "the pod's account must have no rights")
+	g.Expect(get(first, "/api/v1/matrix", own)).To(HavePrefix("403 "), "the pod's account must have no rights")
 	pod := func(path string) string {
 		return c.kubectl(t, "get", "pods", inConsoleNamespace, "--output=jsonpath={.items[*]."+path+"}")
 	}
 	g.Expect(pod("spec.volumes[*].name")).To(Equal("tls api"), "the pod must have no token")
 
 	reader := c.kubectl(t, "create", "token", "--namespace=commatrix", "reader")
-	g.Expect(get(first, "/api/v1/downloads/csv", reader)).To(HaveHTTPBody(
-		ContainSubstring(`"`+base64.StdEncoding.EncodeToString([]byte(before))+`"`)), "its own pod must add no row")
-	g.Expect(get(first, "/api/v1/matrix", reader)).To(HaveHTTPBody(
-		And(ContainSubstring(`"gaps":[]`), ContainSubstring(`"findings":[]`))))
+	g.Expect(get(first, "/api/v1/downloads/csv", reader)).To(
+		ContainSubstring(`"`+base64.StdEncoding.EncodeToString([]byte(before))+`"`), "its own pod must add no row")
+	g.Expect(get(first, "/api/v1/matrix", reader)).To(
+		And(ContainSubstring(`"documented":true`), Not(ContainSubstring("forbidden"))))
 
 	second := c.issueServingCertificate(t)
 	c.kubectl(t, "annotate", "pods", "--all", inConsoleNamespace, "renewed=true") // spares the kubelet's minute
-	g.Eventually(func() (*http.Response, error) {
+	g.Eventually(func() (string, error) {
 		address = c.forwardToConsole(t) // kubectl's ends with a connection that is reset
 		return get(second, "/healthz", "")
-	}).WithPolling(3 * time.Second).Should(HaveHTTPStatus(200))
+	}).WithPolling(3 * time.Second).Should(HavePrefix("200 "))
 	g.Expect(pod("status.containerStatuses[*].restartCount")).To(Equal("0"))
 	c.kubectl(t, "delete", "--kustomize", manifestDir+"console", "--timeout=2m")
 }
