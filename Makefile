@@ -22,7 +22,8 @@ GOTESTSUM     := $(TOOLS)/gotestsum-$(GOTESTSUM_VERSION)/bin/gotestsum
 # it reports the files of the other one, and cannot read their exclusions once that one is gone.
 export GOLANGCI_LINT_CACHE := $(dir $(TOOLS))lint/$(firstword $(shell echo '$(CURDIR)' | cksum))
 
-.PHONY: help build test unit bench demo openshift prow faults mutants upstream-e2e image release install-test manual lint clean
+.PHONY: help build test unit bench demo openshift prow faults mutants upstream-e2e image release lint clean
+.PHONY: install-test manual policies pages console
 
 help: ## Show this list
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -43,10 +44,11 @@ test: $(GOTESTSUM) ## Run all tests; those on the kernel and the lab need root
 unit: $(GOTESTSUM) ## Run the tests that need no lab
 	$(GOTESTSUM) --format pkgname -- -short ./...
 
-bench: ## Measure the plugin on a real API server and on large dumps, and a rollout on simulated nodes
+bench: ## Measure the plugin on a real API server and on large dumps, the report, and a rollout on simulated nodes
 	@if [ "$$(uname -s) $$(id -u)" = "Linux 0" ]; then go run ./cmd/commatrix-lab setup --version 1.34.3; fi
 	go test -v -run '^$$' -bench 'Start|Live|MustGather' -benchtime 9x ./test/bench
 	go test -v -run '^$$' -bench Dump -benchtime 1x ./test/bench
+	go test -run '^$$' -bench . -benchtime 9x ./test/page
 	go test -run '^$$' -bench RolloutOnSimulatedNodes -benchtime 3x ./internal/rollout
 
 demo: build ## Run the conformance suite on a new three-node lab, upgrade included; needs root
@@ -74,8 +76,17 @@ install-test: ## Install the programs with Krew, from archives and with go insta
 manual: ## Run the manual's commands that need nodes on a lab; needs root
 	COMMATRIX_TEST_REQUIRE_ALL=1 go test -count=1 -tags long -timeout 1h -run '^TestTheManualOnALab$$' ./test/manual
 
-faults: ## Break rollouts on a lab, in every way that has a test; needs root
-	$(call long-test,TestFaults)
+policies: ## Hold the audit of network policies against packets, on a lab with and without kube-router; needs root
+	$(call long-test,TestNetworkPoliciesWithPackets)
+
+pages: ## Check the report of a lab's run with an upgrade, and deploy the console's backend on a lab; needs root
+	$(call long-test,(TestThePageOfALabRun|TestConsoleOnTheLab))
+
+console: ## Rebuild the console plugin's embedded bundle; needs Node.js
+	internal/console/web/bundle.sh build
+
+faults: ## Break rollouts and observations on a lab, in every way that has a test; needs root
+	$(call long-test,(TestFaults|TestObserverFaults))
 
 mutants: ## Seed faults on a lab, and count how many the suite catches; needs root
 	$(call long-test,TestMutants)
@@ -84,10 +95,11 @@ mutants: ## Seed faults on a lab, and count how many the suite catches; needs ro
 long-test = @go test -c -tags long -o bin/integration.test ./test/integration && cd test/integration && \
 	COMMATRIX_TEST_REQUIRE_ALL=1 ../../bin/integration.test -test.run '^$(1)$$' -test.v -test.timeout 1h
 
-lint: $(GOLANGCI_LINT) ## Vet and lint all code, and compile it for macOS and Windows
+lint: $(GOLANGCI_LINT) ## Vet and lint all code, check the bundle, and compile for macOS and Windows; needs shellcheck and Node.js
 	go vet -tags long ./...
 	$(GOLANGCI_LINT) run
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
+	internal/console/web/bundle.sh check
 	go mod tidy -diff
 	GOOS=darwin go build ./...
 	GOOS=windows go build -o /dev/null ./cmd/oc-commatrix

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/commatrix-tests/commatrix-tests/internal/target"
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
@@ -38,7 +37,7 @@ type Waiver struct {
 }
 
 // waivable is the kinds that are known to be a check's result: not Unknown, and none that is added later.
-var waivable = []matrix.FindingKind{matrix.Missing, matrix.Excess, target.Unprotected}
+var waivable = []matrix.FindingKind{matrix.Missing, matrix.Excess, "unprotected"}
 
 func (w Waiver) covers(f matrix.Finding) bool {
 	switch {

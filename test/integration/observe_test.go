@@ -56,7 +56,7 @@ func observedTraffic(t *testing.T, c *cluster) {
 		ContainSubstring("\nEgress,TCP,6443,,,,,worker,false,master,,observed,")))
 	c.expectClean(t)
 
-	c.shell(t, "sh "+filepath.Join(dir, "source-annotations.sh"))
+	c.shell(t, `oc() { kubectl "$@"; }; . `+filepath.Join(dir, "source-annotations.sh"))
 	t.Cleanup(func() { c.firewall(t, "remove").Must(t) })
 	c.firewall(t, "apply", "--restrict-sources", "--no-persist",
 		"--custom-entries-file", filepath.Join(dir, "custom-entries-from-traffic.csv")).Must(t)
