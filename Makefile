@@ -76,7 +76,7 @@ install-test: ## Install the programs with Krew, from archives and with go insta
 manual: ## Run the manual's commands that need nodes on a lab; needs root
 	COMMATRIX_TEST_REQUIRE_ALL=1 go test -count=1 -tags long -timeout 1h -run '^TestTheManualOnALab$$' ./test/manual
 
-policies: ## Hold the audit of network policies against packets, on a lab with and without kube-router; needs root
+policies: ## Hold the audit of network policies against packets, on a lab with and without kube-router; needs root and ipset
 	$(call long-test,TestNetworkPoliciesWithPackets)
 
 pages: ## Check the report of a lab's run with an upgrade, and deploy the console's backend on a lab; needs root

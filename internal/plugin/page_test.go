@@ -20,7 +20,8 @@ func TestGenerateWritesAPage(t *testing.T) {
 		ContainSubstring("only group worker"), ContainSubstring("tcp/9100"), Not(ContainSubstring("tcp/6443"))))
 	g.Expect(generate(t, "--format", "html", "--operator", "meter-operator")[name]).To(And(
 		ContainSubstring("only add-on meter-operator"), Not(ContainSubstring("tcp/6443"))))
-	g.Expect(generate(t, "--format", "html", "--documented", file(t, "ours.csv", header+"Ingress,TCP,1,,,,,,false"))[name]).
+	ours := file(t, "ours.csv", header+"Ingress,TCP,1,,,,,,false")
+	g.Expect(generate(t, "--format", "html", "--documented", ours)[name]).
 		To(MatchRegexp(`(?s)Required by the document.*?<code>tcp/1</code>`))
 
 	files = generate(t, "--format", "html", "--sockets", "w1="+file(t, "w1", "tcp LISTEN 0 1 *:7004 *:*"))
