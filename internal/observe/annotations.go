@@ -14,33 +14,30 @@ type Annotation struct {
 	Sources            matrix.Sources
 }
 
-// Annotations returns what states the sources of the entries on their Services.
-// An annotation holds for all of a Service's ports, so one with a port of whose clients nothing is known gets none.
+// Annotations returns what states the sources of the entries on their Services. An annotation holds for all of a
+// Service's ports. So a Service gets none if that would narrow a port of whose clients nothing is known, or add a
+// source to one that states its own, as the clients of etcd's metrics would be added to etcd.
 func Annotations(survey *verdict.Survey, entries matrix.Matrix) (annotations []Annotation) {
-	proposed := entries.Flows()
+	var none matrix.Sources
 	for _, service := range survey.Services {
-		serves := func(r matrix.Reason) bool {
-			return r.Owner.Namespace == service.Namespace && r.Owner.Service == service.Name
-		}
-		stated, _ := matrix.ParseSources(service.Annotations[ownership.SourcesAnnotation]) // a bad one states nothing
-		wanted, known := stated, true
-		for _, row := range survey.Matrix.Flows() {
-			if !slices.ContainsFunc(row.Reasons, serves) {
-				continue
-			}
-			var seen matrix.Sources
-			for _, entry := range proposed {
-				if entry.Group == row.Group && entry.Protocol == row.Protocol && entry.Ports == row.Ports {
-					seen = entry.Sources()
-				}
-			}
+		rows := slices.DeleteFunc(slices.Clone(survey.Matrix.Flows()), func(row matrix.Flow) bool {
+			return !slices.ContainsFunc(row.Reasons, func(r matrix.Reason) bool {
+				return r.Owner.Namespace == service.Namespace && r.Owner.Service == service.Name
+			})
+		})
+		present, _ := matrix.ParseSources(service.Annotations[ownership.SourcesAnnotation]) // a bad one states nothing
+		wanted := present
+		for _, row := range rows {
 			// What the row states may come from another of its owners, whose clients the Service may share.
-			known = known && seen.Union(row.Sources()) != matrix.Sources{}
-			if seen != (matrix.Sources{}) {
+			if seen := stated(entries, row); seen != none {
 				wanted = wanted.Union(seen).Union(row.Sources())
 			}
 		}
-		if known && wanted != stated {
+		harmed := func(row matrix.Flow) bool {
+			needed := stated(entries, row).Union(row.Sources())
+			return needed == none || row.Sources() != none && needed.Union(wanted) != needed
+		}
+		if wanted != present && !slices.ContainsFunc(rows, harmed) {
 			annotations = append(annotations, Annotation{service.Namespace, service.Name, wanted})
 		}
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/sockets"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/targettest"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
+	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
@@ -31,6 +32,8 @@ TCP,6443,master,,api,any
 TCP,9100,worker,shop,metrics,
 TCP,30000-32767,,,node ports,
 `
+
+var none matrix.Matrix
 
 func survey(t *testing.T, more string) *verdict.Survey {
 	m, err := matrixfile.Read(strings.NewReader(rows+more), "rows", matrixfile.ReadOptions{})
@@ -54,7 +57,8 @@ func survey(t *testing.T, more string) *verdict.Survey {
 				Local: map[string][]netip.Prefix{"master": nets("10.128.0.0/23"), "worker": nets("10.129.0.0/23")},
 			},
 		},
-		Nodes: []corev1.Node{node("cp", "10.0.0.1"), node("w1", "10.0.0.2")},
+		Profile: cluster.Profile{NodePorts: matrix.PortRange{Min: 30000, Max: 32767}},
+		Nodes:   []corev1.Node{node("cp", "10.0.0.1"), node("w1", "10.0.0.2")},
 		Services: []corev1.Service{{
 			ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "metrics"},
 			Spec:       corev1.ServiceSpec{ClusterIPs: []string{"172.30.0.9"}},
@@ -112,7 +116,7 @@ func TestWhoTalksToEachRow(t *testing.T) {
 		"cp in_data tcp/2379 10.128.0.7", "cp in_knock tcp/2379 100.64.0.2", "w1 in_knock tcp/30080 203.0.113.1",
 		"w1 in_knock tcp/9100 10.0.0.1", "w1 in_data tcp/9100 10.128.0.7", "w1 in_data tcp/9100 198.51.100.1",
 		"cp out_knock tcp/22 10.0.0.2", "cp in_data udp/22 10.0.0.2",
-	)).Review(true)
+	)).Review(true, none)
 	g.Expect(lines(review.Rows)).To(ConsistOf(
 		"master tcp/22 unused", "master tcp/2379 used pods, worker",
 		"master tcp/6443 used pods, worker, outside (203.0.113.1)",
@@ -128,7 +132,7 @@ func TestTrafficWithoutARow(t *testing.T) {
 		"w1 in_knock tcp/7000 10.0.0.1", "w1 in_knock tcp/7001 10.0.0.1", "w1 in_data tcp/7002 10.0.0.1",
 		"w1 in_data tcp/7003 10.0.0.1", "w1 in_portless esp 10.0.0.1", "w1 in_portless vrrp 10.0.0.254",
 		"w1 in_data tcp/45000 10.0.0.1", // replies, on a connection that was picked up midway
-	)).Review(true)
+	)).Review(true, none)
 	g.Expect(lines(review.Uncovered)).To(ConsistOf(
 		"worker tcp/7000 used master needed", "worker tcp/7001 used master", "worker tcp/7002 used master",
 		"worker tcp/7003 used master needed", "worker esp used master needed", "worker vrrp used outside (10.0.0.254)"))
@@ -154,15 +158,33 @@ func TestAGapNeverMakesARowUnusedOrNarrowsIt(t *testing.T) {
 			g := NewWithT(t)
 			seen := logs("cp in_knock tcp/22 10.0.0.2")
 			spoil(seen)
-			review := observe.Of(survey(t, ""), seen).Review(true)
+			review := observe.Of(survey(t, ""), seen).Review(true, none)
 			g.Expect(lines(review.Rows)).
 				To(ContainElements("master tcp/2379 unknown", "tcp/30000-32767 unknown", "worker tcp/9100 unused"))
 			g.Expect(review.Findings).To(ConsistOf(HaveField("Kind", matrix.Unknown)))
 			g.Expect(review.Entries.Flows()).To(BeEmpty())
 		})
 	}
-	interrupted := observe.Of(survey(t, ""), logs("cp in_knock tcp/22 10.0.0.2")).Review(false)
-	NewWithT(t).Expect(interrupted.Entries.Flows()).To(BeEmpty())
+	usage := observe.Of(survey(t, ""), logs("cp in_knock tcp/22 10.0.0.2", "w1 in_knock tcp/7000 10.0.0.1"))
+	NewWithT(t).Expect(sources(usage.Review(false, none).Entries)).To(ConsistOf("worker tcp/7000 "))
+
+	// What an earlier run has narrowed must not stay closed to them.
+	earlier := targettest.Matrix("master tcp/22 192.0.2.1", "worker tcp/7000 192.0.2.1")
+	NewWithT(t).Expect(sources(usage.Review(false, earlier).Entries)).
+		To(ConsistOf("master tcp/22 worker", "worker tcp/7000 master"))
+}
+
+func TestAWindowsNodeIsNoGap(t *testing.T) {
+	s := survey(t, "")
+	s.Groups[1].Nodes = append(s.Groups[1].Nodes, "win")
+	s.Nodes = append(s.Nodes, corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "win"}})
+	s.Nodes[2].Status.NodeInfo.OperatingSystem = "windows"
+	NewWithT(t).Expect(observe.Of(s, logs()).Review(true, none).Findings).To(BeEmpty())
+}
+
+func TestTheNodePortRangeDoesNotAdmitAStrangerToANodePort(t *testing.T) {
+	usage := observe.Of(survey(t, "TCP,30080,,shop,web,192.0.2.0/24\n"), logs("w1 in_knock tcp/30080 203.0.113.1"))
+	NewWithT(t).Expect(usage.Review(true, none).Findings).To(ConsistOf(HaveField("MinPort", uint16(30080))))
 }
 
 func TestManyOutsideClientsAreNotListed(t *testing.T) {
@@ -173,9 +195,11 @@ func TestManyOutsideClientsAreNotListed(t *testing.T) {
 			records = append(records, fmt.Sprintf("w1 in_knock tcp/%s 203.0.113.%d", port, i))
 		}
 	}
-	review := observe.Of(survey(t, ""), logs(records...)).Review(true)
+	review := observe.Of(survey(t, ""), logs(records...)).Review(true, none)
 	g.Expect(sources(review.Entries)).To(ConsistOf("worker tcp/7000 "))
 	g.Expect(review.Warnings).To(HaveLen(2))
+	review = observe.Of(survey(t, ""), logs(records...)).Review(true, targettest.Matrix("worker tcp/9100 192.0.2.1"))
+	g.Expect(review.Findings).To(ContainElement(HaveField("Message", ContainSubstring("from an earlier run"))))
 }
 
 func TestEgressIsMarkedAsObservedInItsFile(t *testing.T) {
@@ -207,7 +231,7 @@ func TestAProbeExercisesNothing(t *testing.T) {
 func TestAServiceIsAnnotatedOnlyIfAllItsPortsHaveKnownClients(t *testing.T) {
 	g := NewWithT(t)
 	annotate := func(s *verdict.Survey) (stated []string) {
-		entries := observe.Of(s, logs("w1 in_data tcp/9100 10.0.0.1")).Review(true).Entries
+		entries := observe.Of(s, logs("w1 in_data tcp/9100 10.0.0.1")).Review(true, none).Entries
 		for _, a := range observe.Annotations(s, entries) {
 			stated = append(stated, a.Namespace+"/"+a.Service+" "+a.Sources.String())
 		}
@@ -215,6 +239,7 @@ func TestAServiceIsAnnotatedOnlyIfAllItsPortsHaveKnownClients(t *testing.T) {
 	}
 	g.Expect(annotate(survey(t, ""))).To(ConsistOf("shop/metrics master"))
 	g.Expect(annotate(survey(t, "TCP,9101,worker,shop,metrics,\n"))).To(BeEmpty())
+	g.Expect(annotate(survey(t, "TCP,9101,worker,shop,metrics,worker\n"))).To(BeEmpty(), "it would be widened")
 
 	stated := survey(t, "")
 	stated.Services[0].Annotations = map[string]string{ownership.SourcesAnnotation: "192.0.2.0/24"}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -53,8 +54,15 @@ func Start(
 	for _, node := range nodes {
 		o.nodes[node] = &observed{turn: semaphore.NewWeighted(1)}
 	}
+	// The first nodes' leases must be renewed while the last are still being started.
+	var started atomic.Bool
+	o.stop = fanout.Poll(ctx, nodes, interval, func(ctx context.Context, node string) {
+		if started.Load() || o.wasRead(node) {
+			_ = o.read(ctx, node)
+		}
+	})
 	o.readAll(ctx, "starting to observe traffic", nodes)
-	o.stop = fanout.Poll(ctx, nodes, interval, func(ctx context.Context, node string) { _ = o.read(ctx, node) })
+	started.Store(true)
 	return o, nil
 }
 
@@ -86,6 +94,12 @@ func (o *Observer) Remove(ctx context.Context, nodes []string) error {
 	return step.End(fanout.Each(ctx, step, nodes, func(ctx context.Context, node string) error {
 		return remote.Do(ctx, o.agents.OnHost(node), wire.EndObservation, o.request.Holder)
 	}))
+}
+
+func (o *Observer) wasRead(node string) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.nodes[node].log.Read()
 }
 
 func (o *Observer) readAll(ctx context.Context, doing string, nodes []string) {

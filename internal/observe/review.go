@@ -2,6 +2,7 @@ package observe
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
@@ -38,12 +39,15 @@ type Review struct {
 	Entries matrix.Matrix
 	// Verdict has a finding for each client that the rules would shut out, and for each gap.
 	verdict.Verdict
+
+	earlier matrix.Matrix
 }
 
 // Review compares. Sources are proposed for a row that states none only if its group was observed without a gap, and
-// only if whole is set: a client that was missed would be shut out.
-func (u *Usage) Review(whole bool) Review {
-	r := Review{Verdict: u.Gaps()}
+// only if whole is set: a client that was missed would be shut out. A row that the entries of earlier runs have already
+// narrowed always gets the clients of this one too.
+func (u *Usage) Review(whole bool, earlier matrix.Matrix) Review {
+	r := Review{Verdict: u.Gaps(), earlier: earlier}
 	var entries []matrix.Flow
 	for _, row := range u.survey.Matrix.Flows() {
 		talks := slices.DeleteFunc(slices.Clone(u.talks), func(t Talk) bool { return !t.uses(row) })
@@ -60,7 +64,7 @@ func (u *Usage) Review(whole bool) Review {
 					verdict.Describe(row), GroupName(row.Group), row.Sources(), Abridge(peersOf(strangers)))
 				entries = append(entries, u.entry(&r, row, strangers)...)
 			}
-		case watched && row.Ports.Min == row.Ports.Max: // a range is for ports and clients that are yet to come
+		case r.narrowed(row), watched && row.Ports.Min == row.Ports.Max: // a range is for clients that are yet to come
 			entries = append(entries, u.entry(&r, row, talks)...)
 		}
 		r.Rows = append(r.Rows, port)
@@ -74,8 +78,10 @@ func (u *Usage) Review(whole bool) Review {
 		if r.Uncovered = append(r.Uncovered, port); port.Needed {
 			r.Failf(matrix.Missing, port.Flow, "no row of %s covers %s, to which %s talked: %s",
 				GroupName(port.Flow.Group), port.Flow, Abridge(port.Peers), port.Why)
-			// With too many clients to list, the row states none, and so admits all.
-			entries = append(append(entries, port.Flow), u.entry(&r, port.Flow, talks)...)
+			// Where its clients are not all known, the row states none, and so admits all.
+			if entries = append(entries, port.Flow); r.narrowed(port.Flow) || whole && u.Whole(port.Flow.Group) {
+				entries = append(entries, u.entry(&r, port.Flow, talks)...)
+			}
 		}
 	}
 	for _, talks := range u.byPort(matrix.Egress) {
@@ -85,10 +91,23 @@ func (u *Usage) Review(whole bool) Review {
 	return r
 }
 
-// admitted reports whether any row lets the talk in when sources are enforced.
+func (r *Review) narrowed(row matrix.Flow) bool { return stated(r.earlier, row) != matrix.Sources{} }
+
+// stated returns the sources that entries have for this very row.
+func stated(entries matrix.Matrix, row matrix.Flow) matrix.Sources {
+	for _, entry := range entries.Flows() {
+		if entry.Group == row.Group && entry.Protocol == row.Protocol && entry.Ports == row.Ports {
+			return entry.Sources()
+		}
+	}
+	return matrix.Sources{}
+}
+
+// admitted reports whether a row lets the talk in when sources are enforced. The node-port range does not count, since
+// --guard-nat leaves it out.
 func (u *Usage) admitted(t Talk) bool {
 	return slices.ContainsFunc(u.survey.Matrix.For(t.Group).Flows(), func(row matrix.Flow) bool {
-		if !t.uses(row) {
+		if !t.uses(row) || row.Ports == u.survey.Profile.NodePorts && row.Sources() == (matrix.Sources{}) {
 			return false
 		}
 		networks, err := u.survey.Networks.Resolve(row)
@@ -100,8 +119,13 @@ func (u *Usage) admitted(t Talk) bool {
 func (u *Usage) entry(r *Review, row matrix.Flow, talks []Talk) []matrix.Flow {
 	sources := sourcesOf(talks, u.directory.source)
 	if len(sources.List()) > maxAddresses {
-		r.Warnf("%s of %s has too many clients to list: state their network as its source yourself",
-			row, GroupName(row.Group))
+		problem := fmt.Sprintf("%s of %s has too many clients to list", row, GroupName(row.Group))
+		if r.narrowed(row) {
+			r.Failf(matrix.Missing, row, "%s, and its entry from an earlier run would shut them out: delete that, "+
+				"or add their network to it", problem)
+		} else {
+			r.Warnf("%s: state their network as its source yourself", problem)
+		}
 		return nil
 	}
 	reason := matrix.Reason{Owner: row.Owner(), Evidence: matrix.Observed, Sources: sources, Optional: row.Optional()}

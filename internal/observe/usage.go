@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/commatrix-tests/commatrix-tests/internal/agent/wire"
 	"github.com/commatrix-tests/commatrix-tests/internal/recorder"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
@@ -45,11 +47,16 @@ type Usage struct {
 	talks     []Talk
 	// strange holds the numbers of the protocols that no row can have.
 	strange map[uint8]bool
+	windows map[string]bool
 }
 
 // Of puts names to the nodes' records.
 func Of(survey *verdict.Survey, logs map[string]*Log) *Usage {
 	u := &Usage{survey: survey, directory: newDirectory(survey), logs: logs, strange: map[uint8]bool{}}
+	u.windows = map[string]bool{}
+	for _, node := range survey.Nodes {
+		u.windows[node.Name] = node.Status.NodeInfo.OperatingSystem == string(corev1.Windows)
+	}
 	for node, log := range logs {
 		merged := map[Talk]Talk{}
 		for key := range log.Packets {
@@ -130,6 +137,7 @@ func (u *Usage) hasGap(node string) bool { return u.gap(node) != "" }
 // gap says why a node's traffic may be lacking, or returns "".
 func (u *Usage) gap(node string) string {
 	switch log := u.logs[node]; {
+	case u.windows[node]: // which gets no rules either
 	case log == nil:
 		return "was not observed"
 	case log.Err != nil:

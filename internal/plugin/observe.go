@@ -120,7 +120,11 @@ func (o *observeCommand) watch(
 func (o *observeCommand) conclude(
 	cmd *cobra.Command, v visit, survey *verdict.Survey, usage *observe.Usage, elapsed time.Duration, whole bool,
 ) error {
-	review := usage.Review(whole)
+	earlier, err := readEarlier(o.destDir, entriesName)
+	if err != nil {
+		return err
+	}
+	review := usage.Review(whole, earlier)
 	review.Findings = append(review.Findings, survey.Generated().Findings...)
 	if !whole {
 		review.Failf(matrix.Unknown, matrix.Flow{}, "the observation was interrupted after %s of %s", elapsed, o.duration)

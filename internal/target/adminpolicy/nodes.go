@@ -22,6 +22,8 @@ const (
 	worker     = "worker"
 )
 
+var masterLabels = []string{rolePrefix + "control-plane", rolePrefix + master}
+
 // rank is the order in which groups claim a node that has the labels of several, as when the matrix is derived.
 type rank int
 
@@ -40,6 +42,8 @@ type group struct {
 	marks [][]string
 	// byRole is set if those are the labels of the role of its name.
 	byRole bool
+	// unless is labels of which a node must have none.
+	unless []string
 }
 
 // selectGroups returns the groups in the order of their rules.
@@ -72,8 +76,13 @@ func selectGroups(c audit.Cluster, opts target.Options, v *verdict.Verdict) (gro
 			}
 		}
 	}
-	if last := groups[len(groups)-1]; len(last.marks[0]) > 0 {
+	switch last := &groups[len(groups)-1]; {
+	case len(last.marks[0]) > 0:
 		v.Warnf("a node that has the labels of no group is not protected")
+	case c.Nodes == nil && !slices.ContainsFunc(groups, func(g group) bool { return g.Name == master }):
+		// The file may be one group's part of a matrix, and the API server must not be taken for a worker.
+		last.unless = masterLabels
+		v.Warnf("the matrix has no master, so the control plane's nodes are not protected")
 	}
 	return groups, nil
 }
@@ -96,7 +105,7 @@ func mark(c audit.Cluster, of derive.Group, given []string) (group, error) {
 		}
 	case g.Name == worker: // whatever is left, since kubeadm gives workers no role
 	case g.Name == master && len(g.Pools) == 0: // kubeadm has only the first, and early OpenShift only the second
-		g.marks, g.byRole = [][]string{{rolePrefix + "control-plane"}, {rolePrefix + master}}, true
+		g.marks, g.byRole = [][]string{masterLabels[:1], masterLabels[1:]}, true
 	case !fromFile && len(g.Pools) == 0 && slices.Contains(g.Roles, g.Name):
 		g.marks, g.byRole = [][]string{{rolePrefix + g.Name}}, true
 	case !fromFile && len(c.Groups) == 1: // such as the one node pool of a hosted cluster
@@ -116,6 +125,10 @@ func (g group) selectors() []metav1.LabelSelector {
 				term.Key, term.Operator, term.Values = key, metav1.LabelSelectorOpIn, []string{value}
 			}
 			selectors[i].MatchExpressions = append(selectors[i].MatchExpressions, term)
+		}
+		for _, label := range g.unless {
+			selectors[i].MatchExpressions = append(selectors[i].MatchExpressions,
+				metav1.LabelSelectorRequirement{Key: label, Operator: metav1.LabelSelectorOpDoesNotExist})
 		}
 	}
 	return selectors

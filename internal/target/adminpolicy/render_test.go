@@ -224,9 +224,15 @@ func TestANodeOfSeveralGroupsGetsThePortsOfItsOwn(t *testing.T) {
 	r, _ := rendered(g, Admin{}, c, target.Options{})
 	g.Expect(r.Findings).To(ConsistOf(HaveField("Message", HavePrefix("a node of worker has the role infra"))))
 
+	r, objects := rendered(g, Admin{}, audit.FromMatrix(targettest.Matrix("worker tcp/2")), target.Options{})
+	g.Expect(r.Warnings).To(ContainElement(ContainSubstring("no master")))
+	g.Expect(decide(objects, tenant, roles("control-plane"), matrix.TCP, 6443)).NotTo(Equal("Deny"))
+	g.Expect(decide(objects, tenant, roles("master", "worker"), matrix.TCP, 6443)).NotTo(Equal("Deny"))
+	g.Expect(decide(objects, tenant, roles(), matrix.TCP, 6443)).To(Equal("Deny"))
+
 	hosted := targettest.Located(targettest.Matrix("pool-a tcp/1"), false)
 	hosted.Groups[0].Roles = []string{"worker"}
-	_, objects := rendered(g, Admin{}, hosted, target.Options{})
+	_, objects = rendered(g, Admin{}, hosted, target.Options{})
 	g.Expect(decide(objects, tenant, roles("worker"), matrix.TCP, 2)).To(Equal("Deny"))
 }
 

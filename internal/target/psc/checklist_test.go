@@ -290,6 +290,8 @@ func TestSeveralClustersAreHeldApart(t *testing.T) {
 	one := list("red-customer", "blue-customer")
 	expect(t, both(none, one...), "shared blue: .* worker subnet", "shared red: .* worker subnet",
 		"shared blue: .* accepted by .* give --customer-project for each", "shared red: .* accepted by")
+	expect(t, both(target.Options{WorkerSubnets: list("blue=10.0.0.0/24", "red=10.0.0.0/24")}, one...),
+		"shared blue: .* worker subnet", "shared red: .* worker subnet", "shared blue: .* accept", "shared red: .* accept")
 	v = both(target.Options{CustomerProjects: list("blue=blue-customer", "red=blue-customer")}, one...)
 	expect(t, v)
 	NewWithT(t).Expect(v.Warnings).To(And(HaveLen(4), HaveEach(HaveSuffix("the same customer's"))))

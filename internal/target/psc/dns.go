@@ -163,7 +163,8 @@ func (j *judge) checkNames() {
 		}
 		j.fail(p.kind, nil, "%s %s", subject, p.text)
 	}
-	if !whole {
-		j.warn("the records were described one by one, so another may override the wildcard. To be sure, add: %s", list)
+	if !whole && slices.ContainsFunc(records, func(r *recordSet) bool { return strings.HasPrefix(r.Name, "*.") }) {
+		j.fail(matrix.Unknown, nil, "the records were described one by one, so another may override the wildcard. "+
+			"Add the output of:\n%s", list)
 	}
 }

@@ -45,10 +45,30 @@ func (j *judge) checkApartFrom(other *hosted) {
 			shares("NAT subnet", place, other.attachment.NATSubnets...)
 		}
 	}
+	j.checkSubnetApartFrom(other)
+	j.checkNotAcceptedBy(other)
+}
+
+// checkSubnetApartFrom also goes by addresses, since either subnet may be a mere CIDR, or not be in the files.
+func (j *judge) checkSubnetApartFrom(other *hosted) {
+	addresses := j.workers.cidr()
 	if s := j.workers.only(); s != nil && s == other.workers.only() {
 		j.mingles(other, s, fmt.Sprintf("it shares the worker subnet %s with %s", s.Self.name, other.title()))
+		return
+	} else if s != nil {
+		addresses = s.Range
 	}
-	j.checkNotAcceptedBy(other)
+	own, theirs := j.endpoint, other.endpoint
+	if own == nil || theirs == nil || !addresses.Contains(theirs.address()) {
+		return
+	}
+	switch j.same(own.Network, theirs.Network) {
+	case yes:
+		j.mingles(other, theirs, fmt.Sprintf("it shares the worker subnet %s with %s", addresses, other.title()))
+	case unsure:
+		j.fail(matrix.Unknown, theirs, "it may share the worker subnet %s with %s: %s", addresses, other.title(),
+			unmatched(own.Network.project, theirs.Network.project))
+	}
 }
 
 func (j *judge) checkNotAcceptedBy(other *hosted) {

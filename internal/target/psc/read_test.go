@@ -83,9 +83,8 @@ func TestRecordsThatAreDescribedOneByOne(t *testing.T) {
 	rest, _, _ := strings.Cut(cloud(t), "---\n- ")
 	api := `{"name": "api.blue.hypershift.local.", "type": "A", "rrdatas": ["10.0.0.5"]}`
 	expect(t, audited(t, target.Options{}, rest, api), "unknown .*ignition.*\ngcloud dns record-sets list")
-	v := audited(t, target.Options{}, rest, api, strings.Replace(api, "api", "*.apps", 1))
-	expect(t, v)
-	NewWithT(t).Expect(v.Warnings).To(ConsistOf(ContainSubstring("may override the wildcard")))
+	expect(t, audited(t, target.Options{}, rest, api, strings.Replace(api, "api", "*.apps", 1)),
+		"unknown .*may override the wildcard")
 }
 
 func TestTheRealFiles(t *testing.T) {
