@@ -126,10 +126,10 @@ func TestGenerate(t *testing.T) {
 		"a CronJob": {[]string{service("web", toHTTP), object("batch/v1", "CronJob", "web", "",
 			"spec: {jobTemplate: {spec: {template: {metadata: {labels: {app: web}}, spec: {"+containers(http8080)+"}}}}}"),
 		}, []string{"app=web: TCP/8080"}, ""},
-		"an operator's bundle": {[]string{object("operators.coreos.com/v1alpha1", "ClusterServiceVersion", "op.v1", "",
-			"spec: {webhookdefinitions: [{deploymentName: op, containerPort: 443, targetPort: 9443}], install: {spec: "+
-				"{deployments: [{name: op, spec: {template: {metadata: {labels: {app: op}}, spec: {"+containers("")+"}}}}]}}}"),
-		}, []string{"app=op: TCP/9443"}, ""},
+		"an operator's bundle": {
+			[]string{operator("op.v1", "deploymentName: op, containerPort: 443, targetPort: 9443")},
+			[]string{"app=op: TCP/9443"}, "",
+		},
 		"a misspelt Service": {
 			[]string{web, service("web", "selector: {apps: web}, ports: [{port: 80}]")},
 			[]string{"apps=web: TCP/80"}, "selects no pod: shop/web has app=web, not apps=web",
@@ -205,4 +205,22 @@ func TestManifestsThatAServerWouldRefuseGiveNoPolicy(t *testing.T) {
 		_, err := generate(t, "", web, manifest)
 		NewWithT(t).Expect(err).To(MatchError(ContainSubstring(want)))
 	}
+}
+
+func TestABundleIsInTheNamespaceAskedFor(t *testing.T) {
+	g := NewWithT(t)
+	bundle := operator("placeholder/op.v1", "deploymentName: op, targetPort: 9443") +
+		service("/metrics", "selector: {app: op}, ports: [{port: 8443}]")
+	r, err := generate(t, "op", bundle)
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(summary(g, r)).To(HaveExactElements("app=op: TCP/8443 TCP/9443", ":"))
+
+	narrow, opts := policy("/p", "app: op", "{ports: [{port: 8443}]}"), target.Options{Namespace: "op"}
+	g.Expect(brief(mustAudit(t, opts, bundle, narrow))).To(HaveExactElements("missing op/op tcp/9443"))
+	opts.Dumps = []string{write(g, t.TempDir(), bundle)}
+	g.Expect(brief(mustAudit(t, opts, narrow))).To(HaveExactElements("missing op/op tcp/9443"))
+
+	r, err = generate(t, "op", strings.Replace(bundle, "name: op.v1,", "name: op.v1, uid: a,", 1))
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(summary(g, r)).To(HaveExactElements("app=op: TCP/8443", ":"), "a cluster's own stays where it is")
 }

@@ -152,3 +152,10 @@ func allText(v verdict.Verdict) string {
 	}
 	return text
 }
+
+// operator returns a ClusterServiceVersion with the Deployment op, and one webhook.
+func operator(name, hook string) string {
+	return object("operators.coreos.com/v1alpha1", "ClusterServiceVersion", name, "",
+		"spec: {webhookdefinitions: [{"+hook+"}], install: {spec: {deployments: [{name: op, spec: "+
+			"{template: {metadata: {labels: {app: op}}, spec: {"+containers("")+"}}}}]}}}")
+}
