@@ -148,8 +148,8 @@ func remarkOn(w *inventory.Workload, v *verdict.Verdict) {
 	}
 	var shut []string
 	for _, port := range w.Declared {
-		needed := slices.ContainsFunc(w.Needs, func(n inventory.Need) bool { return n.Same(port) })
-		if !needed && !slices.ContainsFunc(w.Probed, port.Same) {
+		// A probe's port counts too: it often serves metrics as well.
+		if !slices.ContainsFunc(w.Needs, func(n inventory.Need) bool { return n.Same(port) }) {
 			shut = append(shut, port.String())
 		}
 	}

@@ -224,3 +224,11 @@ func TestABundleIsInTheNamespaceAskedFor(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(summary(g, r)).To(HaveExactElements("app=op: TCP/8443", ":"), "a cluster's own stays where it is")
 }
+
+func TestAProbeDoesNotHideThatItsPortIsShut(t *testing.T) {
+	for _, probe := range []string{"httpGet: {port: 8080}", "tcpSocket: {port: http}", "grpc: {port: 8080}"} {
+		r, err := generate(t, "", strings.Replace(web, "image: i", "livenessProbe: {"+probe+"}", 1))
+		NewWithT(t).Expect(err).NotTo(HaveOccurred())
+		NewWithT(t).Expect(r.Warnings).To(ContainElement(ContainSubstring("declares tcp/8080, to which no Service")), probe)
+	}
+}
