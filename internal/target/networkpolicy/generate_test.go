@@ -69,13 +69,6 @@ func TestGenerate(t *testing.T) {
 		"a name that a slice resolves": {
 			[]string{service("web", toHTTP), slice("web", "{name: a, port: 8081}", "")}, []string{"app=web: TCP/8081"}, "",
 		},
-		"a name that no pod declares": {
-			[]string{deployment("web", "app: web", ""), service("web", toHTTP)}, nil, "leads nowhere on port 80",
-		},
-		"a name of another protocol": {
-			[]string{web, service("web", "selector: {app: web}, ports: [{port: 80, targetPort: http, protocol: UDP}]")},
-			nil, "leads nowhere",
-		},
 		"a name with two numbers": {[]string{
 			deployment("old", "app: web, track: old", http8080), service("web", toHTTP),
 			deployment("new", "app: web, track: new", "{name: http, containerPort: 9090}"),
@@ -230,5 +223,28 @@ func TestAProbeDoesNotHideThatItsPortIsShut(t *testing.T) {
 		r, err := generate(t, "", strings.Replace(web, "image: i", "livenessProbe: {"+probe+"}", 1))
 		NewWithT(t).Expect(err).NotTo(HaveOccurred())
 		NewWithT(t).Expect(r.Warnings).To(ContainElement(ContainSubstring("declares tcp/8080, to which no Service")), probe)
+	}
+}
+
+func TestATargetThatNoPodHasIsAFinding(t *testing.T) {
+	const named, nowhere = " shop/web tcp/0", `Service shop/web leads nowhere on port 80`
+	for name, test := range map[string]struct{ manifests, want, says string }{
+		"a template":   {deployment("web", "app: web", "") + webService, "unknown" + named, nowhere},
+		"running pods": {pod("web", "app: web", "", "10.0.0.1") + webService, "missing" + named, nowhere},
+		"another protocol": {
+			web + strings.Replace(webService, "port: 80", "port: 80, protocol: UDP", 1), "unknown shop/web udp/0", nowhere,
+		},
+		"a hook's port":       {operator("o", "deploymentName: op, targetPort: hook"), "unknown op tcp/0", `port "hook"`},
+		"a hook's Deployment": {operator("o", "deploymentName: po"), "unknown", `Deployment "po"`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			r, err := generate(t, "", test.manifests)
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(brief(r.Verdict)).To(HaveExactElements(test.want))
+			v := mustAudit(t, target.Options{}, test.manifests, string(r.Files[0].Content))
+			g.Expect(brief(v)).To(HaveExactElements(test.want))
+			g.Expect(allText(v)).To(ContainSubstring(test.says))
+		})
 	}
 }

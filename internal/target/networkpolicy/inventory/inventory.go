@@ -32,7 +32,7 @@ type Namespace struct {
 	// Running is set where the pods that run are known, and not only manifests.
 	Running   bool
 	Workloads []*Workload
-	// Remarks has warnings and notes about its Services.
+	// Remarks has what is to be said of its objects, whatever the policies are.
 	Remarks verdict.Verdict
 }
 

@@ -2,6 +2,7 @@ package inventory
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -11,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/ownership"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
 // sliceController makes the EndpointSlices that follow from a Service's selector.
@@ -47,10 +49,7 @@ func (b builder) addNeeds(o *Objects, bundles []bundle) {
 	}
 	for _, csv := range bundles {
 		for _, h := range csv.hooks() {
-			if w := b.workloads[[3]string{csv.Namespace, "Deployment", h.DeploymentName}]; w != nil {
-				w.need(Need{Cause: "a hook of " + csv.Name, External: true, Selector: w.selector()},
-					w.resolve(corev1.ProtocolTCP, h.target())...)
-			}
+			b.followHook(csv, h)
 		}
 	}
 	for _, w := range b.workloads {
@@ -58,6 +57,21 @@ func (b builder) addNeeds(o *Objects, bundles []bundle) {
 			w.need(Need{Cause: "a hostPort", External: true, Selector: w.selector()}, port.numbered())
 		}
 	}
+}
+
+func (b builder) followHook(csv bundle, h hook) {
+	n, cause := b.namespace(csv.Namespace), "a hook of "+csv.Name
+	w := b.workloads[[3]string{csv.Namespace, "Deployment", h.DeploymentName}]
+	if w == nil {
+		n.Remarks.Failf(matrix.Unknown, matrix.Flow{}, "%s leads to the Deployment %q, which is not in the files",
+			cause, h.DeploymentName)
+		return
+	}
+	ports := w.resolve(corev1.ProtocolTCP, h.target())
+	if len(ports) == 0 {
+		n.undeclared(w, corev1.ProtocolTCP, h.target().StrVal, cause+" leads nowhere")
+	}
+	w.need(Need{Cause: cause, External: true, Selector: w.selector()}, ports...)
 }
 
 func (csv bundle) hooks() []hook {
@@ -116,10 +130,20 @@ func (b builder) followSelector(s service) {
 	}
 	for i, port := range s.Spec.Ports {
 		if !found[i] {
-			s.in.Remarks.Warnf("Service %s leads nowhere on port %d: none of its pods declares the port %q",
-				s.name(), port.Port, port.TargetPort.StrVal)
+			s.in.undeclared(backends[0], cmp.Or(port.Protocol, corev1.ProtocolTCP), port.TargetPort.StrVal,
+				fmt.Sprintf("Service %s leads nowhere on port %d", s.name(), port.Port))
 		}
 	}
+}
+
+// undeclared reports a target port whose name no pod has. A template may yet get it, with an injected sidecar.
+func (n *Namespace) undeclared(w *Workload, protocol corev1.Protocol, name, problem string) {
+	kind, unless := matrix.Missing, ""
+	if !n.Running {
+		kind, unless = matrix.Unknown, ", unless a container that is not in the files does"
+	}
+	n.Remarks.Failf(kind, matrix.Flow{Group: w.String(), Protocol: matrix.Protocol(protocol)},
+		"%s: none of its pods declares the %s port %q%s", problem, protocol, name, unless)
 }
 
 // withoutPorts is for a headless Service that only gives out addresses, so that its clients may use any port.
