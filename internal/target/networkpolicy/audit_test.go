@@ -64,6 +64,7 @@ func TestTheFourKindsOfFinding(t *testing.T) {
 		"a range": {[]string{allowing("ports: [{port: 8080, endPort: 8090}]")}, []string{excess + "tcp/8081-8090"}, ""},
 		"no ports are all": {[]string{allowing("ports: []")}, []string{
 			excess + "sctp/1-65535", excess + "udp/1-65535", excess + "tcp/8081-65535", excess + "tcp/1-8079",
+			unprotected,
 		}, ""},
 		"a probe's port": {[]string{allowing("ports: [{port: 8080}, {port: 81}]"), strings.Replace(web, "image: i",
 			"readinessProbe: {httpGet: {port: 81}}", 1)}, nil, ""},
@@ -224,5 +225,34 @@ func TestAPolicyThatAServerWouldRefuseIsAnError(t *testing.T) {
 	} {
 		_, err := tryAudit(t, target.Options{}, text)
 		NewWithT(t).Expect(err).To(MatchError(And(HavePrefix("policies.yaml"), ContainSubstring(want))))
+	}
+}
+
+func TestAdmittingEveryPodToEveryPortIsNoProtection(t *testing.T) {
+	const all, denyAll = "{action: Allow, " + anyPod + "}", "{action: Deny, " + anyPod + "}"
+	const unprotected = "unprotected shop/web"
+	tcp := func(action, ports string) string {
+		return "{action: " + action + ", " + anyPod + ", ports: [{portRange: {protocol: TCP, " + ports + "}}]},"
+	}
+	for name, test := range map[string]struct{ files, want string }{
+		"a baseline":        {baseline(all), unprotected},
+		"an admin's":        {open + admin("a", 1, "", all), unprotected},
+		"a cluster's":       {clusterWide("v1beta1", "Baseline", 1, "{action: Accept, "+anyPod+"}"), unprotected},
+		"a namespace's":     {allowing("from: [{namespaceSelector: {}}]"), unprotected},
+		"but for two ports": {baseline(tcp("Deny", "start: 22, end: 23") + all), unprotected},
+		"in two halves": {
+			baseline(tcp("Allow", "start: 1, end: 9") + tcp("Allow", "start: 10, end: 65535") + denyAll), unprotected,
+		},
+		"beside a narrow rule": {open + policy("all", "", "{}"), unprotected},
+		"perhaps":              {open + admin("a", 1, "env: prod", all), "unknown shop/web"},
+		"overruled":            {baseline(tcp("Allow", "start: 8080, end: 8081") + denyAll + "," + all), ""},
+		"giving way":           {open + baseline(all), ""},
+		"some pods":            {allowing("from: [{podSelector: {}}]"), ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			got := slices.DeleteFunc(brief(mustAudit(t, target.Options{}, web, webService, test.files)),
+				func(line string) bool { return strings.Count(line, " ") > 1 }) // those about ports
+			NewWithT(t).Expect(strings.Join(got, ", ")).To(Equal(test.want))
+		})
 	}
 }

@@ -146,8 +146,19 @@ func (s *subject) findExcess(rules []audit.Rule, v *verdict.Verdict) {
 	}
 }
 
-// findUnprotected reports a subject that some pod reaches on some port only because no policy decides on that.
+// findUnprotected reports a subject that some pod reaches on some port only because no policy decides on that, or
+// whose policies let every pod in on every port.
 func (s *subject) findUnprotected(rules []audit.Rule, v *verdict.Verdict) {
+	about := matrix.Flow{Group: s.String()}
+	wide, by := s.wideOpen(rules)
+	if wide == inventory.Yes {
+		v.Failf(target.Unprotected, about, "%s has no policy that protects it: every pod is let in on all TCP ports by %s",
+			s, by)
+		return
+	}
+	if wide == inventory.Maybe {
+		v.Failf(matrix.Unknown, about, "%s may be open to every pod on all TCP ports: %s", s, by)
+	}
 	if isolated, _ := s.isolation(); isolated == inventory.Yes {
 		return
 	}
@@ -158,7 +169,6 @@ func (s *subject) findUnprotected(rules []audit.Rule, v *verdict.Verdict) {
 		}
 	}
 	all, _ := s.traffic(nil)
-	about := matrix.Flow{Group: s.String()}
 	switch sure, perhaps := audit.Admitted(s.withDefault(decided), s.String(), s.senders.names, all...); {
 	case len(sure.Names) > 0:
 		v.Failf(target.Unprotected, about, "%s has no policy: no NetworkPolicy governs the ingress of its pods", s)
@@ -168,4 +178,39 @@ func (s *subject) findUnprotected(rules []audit.Rule, v *verdict.Verdict) {
 	default:
 		v.Notef("%s has no NetworkPolicy: admin or baseline policies decide on every pod, and on nothing else", s)
 	}
+}
+
+// wideOpen says whether rules let a stranger in on all TCP ports, and names them. One rule that does so counts even if
+// others take some ports out of it: what it leaves is as open as with no policy.
+func (s *subject) wideOpen(rules []audit.Rule) (_ inventory.Answer, by string) {
+	tcp, stranger := audit.Traffic{Protocol: matrix.TCP, Ports: audit.AllPorts}, s.senders.stranger
+	var all, blankets []string
+	narrowed := slices.Clone(rules)
+	for i, r := range rules {
+		if r.Action != audit.Allow || len(r.From.Networks) == 0 && !slices.Contains(r.From.Names, stranger) {
+			continue
+		}
+		if all = append(all, r.Name); slices.Contains(r.Traffic, tcp) {
+			blankets = append(blankets, r.Name)
+		} else if r.Tier == namespaceTier { // these add up, and so none hides another
+			narrowed[i].Traffic = nil
+		} else {
+			narrowed[i].Action = audit.Deny
+		}
+	}
+	if len(all) == 0 {
+		return inventory.No, ""
+	}
+	need := s.need(tcp, audit.Peers{Names: []string{stranger}})
+	needs := audit.Needs{Subjects: []string{s.String()}, List: []audit.Need{need}}
+	switch sure, perhaps := audit.Admitted(audit.Policy{Rules: narrowed}, s.String(), s.senders.names, tcp); {
+	case slices.Contains(sure.Names, stranger):
+		return inventory.Yes, some(unique(blankets))
+	case len(audit.Closed(needs, audit.Policy{Rules: rules}).Findings) == 0:
+		return inventory.Yes, some(unique(all))
+	case slices.Contains(perhaps.Names, stranger):
+		_, why := s.doubts(narrowed, tcp)
+		return inventory.Maybe, why
+	}
+	return inventory.No, ""
 }

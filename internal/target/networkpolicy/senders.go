@@ -27,6 +27,8 @@ type senders struct {
 	// matching holds the classes that each peer matches, by how sure that is.
 	matching map[*peer]*[inventory.Yes + 1][]string
 	classes  map[string]string
+	// stranger is the class of a pod that has no label, in a namespace that no policy knows.
+	stranger string
 }
 
 // sendersTo returns the pods that are known, and made-up ones for those that are not: a rule may well admit a client
@@ -66,7 +68,7 @@ func (a *auditor) sendersTo(n *inventory.Namespace, policies []policy) *senders 
 			s.add(p.String(), in, inventory.Labels{Set: example(p.pods, nil)})
 		}
 	}
-	s.add("pods of other namespaces", madeUpNamespace(labels.Everything(), nil), inventory.Labels{})
+	s.stranger = s.add("pods of other namespaces", madeUpNamespace(labels.Everything(), nil), inventory.Labels{})
 	return s
 }
 
@@ -115,7 +117,7 @@ func example(selector labels.Selector, known labels.Set) labels.Set {
 	return labels.Merge(set, known)
 }
 
-func (s *senders) add(member string, in *inventory.Namespace, pod inventory.Labels) {
+func (s *senders) add(member string, in *inventory.Namespace, pod inventory.Labels) (class string) {
 	answers := make([]byte, len(s.peers))
 	for i, p := range s.peers {
 		answers[i] = byte(p.match(s.home, in, pod))
@@ -129,6 +131,7 @@ func (s *senders) add(member string, in *inventory.Namespace, pod inventory.Labe
 		}
 	}
 	s.members[class] = append(s.members[class], member)
+	return class
 }
 
 // of returns the classes that a rule's peers match with some answer.
