@@ -206,22 +206,22 @@ func TestFilesStandInForTheNetworkPoliciesButNotTheAdmins(t *testing.T) {
 
 func TestAPolicyThatAServerWouldRefuseIsAnError(t *testing.T) {
 	for want, text := range map[string]string{
-		`NetworkPolicy shop/web: unknown field "form"`: allowing("form: []"),
-		"ingress[0]: the port 0":                       allowing("ports: [{port: 0}]"),
-		"from 9 to 8 are no range":                     allowing("ports: [{port: 9, endPort: 8}]"),
-		"an endPort needs":                             allowing("ports: [{port: http, endPort: 8}]"),
-		`"10.0.0.1" is not a network`:                  allowing("from: [{ipBlock: {cidr: 10.0.0.1}}]"),
-		"either an ipBlock or selectors":               allowing("from: [{}]"),
-		"podSelector: ":                                policy("p", "a: b c", ""),
-		"outside of it":                                deny + "ingress: []\n",
-		`the policy type "ingress"`:                    strings.Replace(deny, "ingress: []", "policyTypes: [ingress]", 1),
-		"should be networking.k8s.io/v1":               strings.Replace(deny, "io/v1", "io/v1beta1", 1),
-		`the action "Accept" is not one of Allow`:      admin("a", 1, "", "{action: Accept, "+anyPod+"}"),
-		`the action "Pass"`:                            baseline("{action: Pass, " + anyPod + "}"),
-		"no peers":                                     admin("a", 1, "", "{action: Deny}"),
-		`the tier "admin"`:                             clusterWide("v1beta1", "admin", 1, ""),
-		"it has no kind":                               "a: b",
-		"holds no network policy":                      object("v1", "ConfigMap", "c", "", ""),
+		`shop/web: unknown field "ingress[0].form"`: allowing("form: []"),
+		"ingress[0]: the port 0":                    allowing("ports: [{port: 0}]"),
+		"from 9 to 8 are no range":                  allowing("ports: [{port: 9, endPort: 8}]"),
+		"an endPort needs":                          allowing("ports: [{port: http, endPort: 8}]"),
+		`"10.0.0.1" is not a network`:               allowing("from: [{ipBlock: {cidr: 10.0.0.1}}]"),
+		"either an ipBlock or selectors":            allowing("from: [{}]"),
+		"podSelector: ":                             policy("p", "a: b c", ""),
+		"outside of it":                             deny + "ingress: []\n",
+		`the policy type "ingress"`:                 strings.Replace(deny, "ingress: []", "policyTypes: [ingress]", 1),
+		"should be networking.k8s.io/v1":            strings.Replace(deny, "io/v1", "io/v1beta1", 1),
+		`the action "Accept" is not one of Allow`:   admin("a", 1, "", "{action: Accept, "+anyPod+"}"),
+		`the action "Pass"`:                         baseline("{action: Pass, " + anyPod + "}"),
+		"no peers":                                  admin("a", 1, "", "{action: Deny}"),
+		`the tier "admin"`:                          clusterWide("v1beta1", "admin", 1, ""),
+		"it has no kind":                            "a: b",
+		"holds no network policy":                   object("v1", "ConfigMap", "c", "", ""),
 	} {
 		_, err := tryAudit(t, target.Options{}, text)
 		NewWithT(t).Expect(err).To(MatchError(And(HavePrefix("policies.yaml"), ContainSubstring(want))))
@@ -253,6 +253,29 @@ func TestAdmittingEveryPodToEveryPortIsNoProtection(t *testing.T) {
 			got := slices.DeleteFunc(brief(mustAudit(t, target.Options{}, web, webService, test.files)),
 				func(line string) bool { return strings.Count(line, " ") > 1 }) // those about ports
 			NewWithT(t).Expect(strings.Join(got, ", ")).To(Equal(test.want))
+		})
+	}
+}
+
+func TestAKeyInTheWrongCaseIsAnError(t *testing.T) {
+	for _, test := range []struct{ text, key, as string }{
+		{open, "matchLabels", "matchlabels"},
+		{open, "ports", "Ports"},
+		{open, "spec", "Spec"},
+		{open, "namespace", "Namespace"},
+		{admin("a", 1, "", ""), "priority", "Priority"},
+		{baseline(""), "ingress", "Ingress"},
+		{clusterWide("v1beta1", "Admin", 1, ""), "tier", "Tier"},
+		{webService, "targetPort", "targetport"},
+		{web, "containerPort", "containerport"},
+		{web, "labels", "Labels"},
+		{pod("p", "", "", "10.0.0.1"), "containers", "Containers"},
+		{slice("web", "{port: 1}", ""), "port", "Port"},
+		{operator("o", ""), "webhookdefinitions", "webhookDefinitions"},
+	} {
+		t.Run(test.as, func(t *testing.T) {
+			_, err := tryAudit(t, target.Options{}, strings.Replace(test.text, test.key+":", test.as+":", 1))
+			NewWithT(t).Expect(err).To(MatchError(MatchRegexp(`^policies.yaml.*unknown field "\S*%s"`, test.as)))
 		})
 	}
 }

@@ -1,7 +1,6 @@
 package networkpolicy
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -15,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
+	kjson "sigs.k8s.io/json"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/audit"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/networkpolicy/inventory"
@@ -135,19 +135,20 @@ func newRange(protocol corev1.Protocol, first, last int32) (ports, error) {
 // decode reads a policy's spec strictly: a misspelt key, such as "form", would turn a narrow rule into a wide one.
 func decode[Spec any](p *policy, kind string, text []byte, compile func(Spec) error) error {
 	var object struct {
-		Metadata metav1.ObjectMeta
-		Spec     json.RawMessage
+		metav1.TypeMeta
+		Metadata metav1.ObjectMeta `json:"metadata"`
+		Spec     json.RawMessage   `json:"spec"`
+		Status   json.RawMessage   `json:"status"`
 		// These belong in the spec, and are here if it is indented wrongly.
-		Ingress, PodSelector, PolicyTypes json.RawMessage
+		Ingress     json.RawMessage `json:"ingress"`
+		PodSelector json.RawMessage `json:"podSelector"`
+		PolicyTypes json.RawMessage `json:"policyTypes"`
 	}
-	if err := json.Unmarshal(text, &object); err != nil {
-		return err
-	}
+	err := decodeStrictly(text, &object)
 	*p = policy{ObjectMeta: object.Metadata, kind: kind}
 	var spec Spec
-	var err error
-	decoder := json.NewDecoder(bytes.NewReader(object.Spec))
-	switch decoder.DisallowUnknownFields(); {
+	switch {
+	case err != nil:
 	case p.Name == "" && p.GenerateName == "":
 		err = errors.New("it has no name")
 	case len(object.Ingress)+len(object.PodSelector)+len(object.PolicyTypes) > 0:
@@ -155,7 +156,7 @@ func decode[Spec any](p *policy, kind string, text []byte, compile func(Spec) er
 	case len(object.Spec) == 0:
 		err = errors.New("it has no spec")
 	default:
-		if err = decoder.Decode(&spec); err == nil {
+		if err = decodeStrictly(object.Spec, &spec); err == nil {
 			err = compile(spec)
 		}
 	}
@@ -164,6 +165,12 @@ func decode[Spec any](p *policy, kind string, text []byte, compile func(Spec) er
 		return fmt.Errorf("%s: %s", strings.TrimSpace(p.String()), strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return nil
+}
+
+// decodeStrictly minds the case of keys, as an API server does and encoding/json does not.
+func decodeStrictly[T any](text []byte, into *T) error {
+	unknown, err := kjson.UnmarshalStrict(text, into, kjson.DisallowUnknownFields)
+	return cmp.Or(err, cmp.Or(unknown...))
 }
 
 type networkPolicy struct{ policy }

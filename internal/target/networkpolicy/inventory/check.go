@@ -47,7 +47,7 @@ func (o *Objects) check() error {
 		report("Service", s.ObjectMeta, errs...)
 	}
 	for _, slice := range o.slices {
-		for _, port := range portsOf(slice) {
+		for _, port := range portsOf(slice.EndpointSlice) {
 			report("EndpointSlice", slice.ObjectMeta, CheckPort(port.Protocol, intstr.FromInt32(port.Number)))
 		}
 	}

@@ -35,13 +35,13 @@ func (b builder) addNeeds(o *Objects, bundles []bundle) {
 	slicesOf := map[string][]discoveryv1.EndpointSlice{}
 	for _, slice := range o.slices {
 		service := Qualified(slice.Namespace, slice.Labels[discoveryv1.LabelServiceName])
-		slicesOf[service] = append(slicesOf[service], slice)
+		slicesOf[service] = append(slicesOf[service], slice.EndpointSlice)
 	}
 	for _, s := range o.services {
 		if s.Spec.Type == corev1.ServiceTypeExternalName || ownership.Ours(s.Labels) {
 			continue
 		}
-		own := service{s, slicesOf[Qualified(s.Namespace, s.Name)], b.namespace(s.Namespace)}
+		own := service{s.Service, slicesOf[Qualified(s.Namespace, s.Name)], b.namespace(s.Namespace)}
 		if len(s.Spec.Selector) > 0 {
 			b.followSelector(own)
 		}

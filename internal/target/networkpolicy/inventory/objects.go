@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
-	discoveryv1 "k8s.io/api/discovery/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
@@ -70,8 +69,8 @@ type bundle struct {
 				}
 			}
 		}
-		WebhookDefinitions    []hook
-		APIServiceDefinitions struct{ Owned []hook }
+		WebhookDefinitions    []hook                 `json:"webhookdefinitions"`
+		APIServiceDefinitions struct{ Owned []hook } `json:"apiservicedefinitions"`
 	}
 	Status struct{ Phase string }
 }
@@ -101,8 +100,8 @@ type Objects struct {
 	pods        []pod
 	controllers [len(controllerKinds)][]controllerObject
 	bundles     []bundle
-	services    []corev1.Service
-	slices      []discoveryv1.EndpointSlice
+	services    []serviceObject
+	slices      []sliceObject
 }
 
 // Queries returns those that fill the objects from a namespace, or with "" from all.
