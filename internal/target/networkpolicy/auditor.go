@@ -98,6 +98,7 @@ func (a *auditor) judgeNamespace(n *inventory.Namespace, own []policy) {
 		for _, s := range subjectsOf(n, w, policies, senders) {
 			v.Add(s.judge())
 		}
+		a.Warnings = append(a.Warnings, unique(v.Warnings)...)
 		a.Findings, a.Notes = append(a.Findings, unique(v.Findings)...), append(a.Notes, unique(v.Notes)...)
 	}
 }

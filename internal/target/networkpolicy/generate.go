@@ -102,8 +102,9 @@ func chooseNamespaces(inhabited []string, asked string, live bool, v *verdict.Ve
 
 // opening is the ports of the pods that one selector finds.
 type opening struct {
-	selector      labels.Set
-	ports         []inventory.Port
+	selector labels.Set
+	// ports is open to anyone, and mutual to those pods alone.
+	ports, mutual []inventory.Port
 	owners, cause []string
 }
 
@@ -113,7 +114,7 @@ func policiesOf(n *inventory.Namespace, v *verdict.Verdict) (policies []networki
 	bySelector := map[string]*opening{}
 	for _, w := range n.Workloads {
 		remarkOn(w, v)
-		for _, need := range w.Needs {
+		for i, need := range slices.Concat(w.Needs, w.Mutual) {
 			if len(need.Selector) == 0 {
 				v.Failf(matrix.Missing, flowOf(w, need.Port), "%s on %s stays shut, though %s needs it: "+
 					"give its pods a label that lasts, so that a policy can select them", need.Port, w, need.Cause)
@@ -121,8 +122,12 @@ func policiesOf(n *inventory.Namespace, v *verdict.Verdict) (policies []networki
 			}
 			o := cmp.Or(bySelector[need.Selector.String()], &opening{selector: need.Selector})
 			bySelector[need.Selector.String()] = o
-			if !slices.ContainsFunc(o.ports, need.Same) {
-				o.ports = append(o.ports, need.Port)
+			ports := &o.ports
+			if i >= len(w.Needs) {
+				ports = &o.mutual
+			}
+			if !slices.ContainsFunc(*ports, need.Same) {
+				*ports = append(*ports, need.Port)
 			}
 			o.owners, o.cause = append(o.owners, w.Name), append(o.cause, need.Cause)
 		}
@@ -135,7 +140,7 @@ func policiesOf(n *inventory.Namespace, v *verdict.Verdict) (policies []networki
 		slices.Sort(o.cause)
 		p.Annotations = map[string]string{"kubernetes.io/description": "For " + some(slices.Compact(o.cause))}
 		p.Spec.PodSelector.MatchLabels = o.selector
-		p.Spec.Ingress = []networkingv1.NetworkPolicyIngressRule{o.rule()}
+		p.Spec.Ingress = o.rules()
 		policies = append(policies, p)
 	}
 	return append(policies, newPolicy(n.Name, defaultDeny))
@@ -154,8 +159,12 @@ func remarkOn(w *inventory.Workload, v *verdict.Verdict) {
 		}
 	}
 	if len(shut) > 0 {
-		v.Warnf("%s declares %s, to which no Service leads: a client that goes by the pod's address will be shut out",
-			w, some(slices.Compact(shut)))
+		but := ""
+		if len(w.Mutual) > 0 {
+			but = ", unless it is one of its own pods"
+		}
+		v.Warnf("%s declares %s, to which no Service leads: a client that goes by the pod's address will be shut out%s",
+			w, some(slices.Compact(shut)), but)
 	}
 	for _, need := range w.Needs {
 		if need.Number == 0 {
@@ -170,8 +179,8 @@ func (o *opening) warnOfBystanders(n *inventory.Namespace, name string, v *verdi
 		if w.HostNetwork || w.Inferred || w.Match(labels.SelectorFromValidatedSet(o.selector)) != inventory.Yes {
 			continue
 		}
-		for _, port := range o.ports {
-			if !slices.ContainsFunc(w.Needs, func(n inventory.Need) bool { return n.Same(port) }) {
+		for _, port := range slices.Concat(o.ports, o.mutual) {
+			if !slices.ContainsFunc(slices.Concat(w.Needs, w.Mutual), func(n inventory.Need) bool { return n.Same(port) }) {
 				v.Warnf("%s also opens %s on %s, which has all the labels that it selects by", name, port, w)
 			}
 		}
@@ -199,10 +208,22 @@ func (o *opening) name(taken map[string]bool) string {
 	return name
 }
 
-// rule has numbers wherever they are known, since OVN-Kubernetes cannot follow a name. An opening has a port from its
-// start, so this is never the rule without ports, which admits all.
-func (o *opening) rule() (r networkingv1.NetworkPolicyIngressRule) {
-	for _, port := range slices.SortedFunc(slices.Values(o.ports), inventory.Port.Compare) {
+// rules has none without ports, which would admit all.
+func (o *opening) rules() (rules []networkingv1.NetworkPolicyIngressRule) {
+	if len(o.ports) > 0 {
+		rules = append(rules, ruleFor(o.ports))
+	}
+	if len(o.mutual) > 0 {
+		r := ruleFor(o.mutual)
+		r.From = []networkingv1.NetworkPolicyPeer{{PodSelector: &metav1.LabelSelector{MatchLabels: o.selector}}}
+		rules = append(rules, r)
+	}
+	return rules
+}
+
+// ruleFor has numbers wherever they are known, since OVN-Kubernetes cannot follow a name.
+func ruleFor(ports []inventory.Port) (r networkingv1.NetworkPolicyIngressRule) {
+	for _, port := range slices.SortedFunc(slices.Values(ports), inventory.Port.Compare) {
 		value := intstr.FromInt32(port.Number)
 		if port.Number == 0 {
 			value = intstr.FromString(port.Name)

@@ -248,3 +248,46 @@ func TestATargetThatNoPodHasIsAFinding(t *testing.T) {
 		})
 	}
 }
+
+func TestPodsBehindAHeadlessServiceReachEachOther(t *testing.T) {
+	const ports = "{containerPort: 7000}, {containerPort: 9042}"
+	set := controller("StatefulSet", "db", "app: db", containers(ports))
+	headless := service("db", "clusterIP: None, selector: {app: db}, ports: [{port: 9042}]")
+	both := []string{"app=db: TCP/9042 from app=db TCP/7000", ":"}
+	for name, test := range map[string]struct {
+		manifests string
+		want      []string
+	}{
+		"a StatefulSet": {set + headless, both},
+		"a Deployment":  {deployment("db", "app: db", ports) + headless, both},
+		"not headless":  {set + strings.Replace(headless, "None", "''", 1), []string{"app=db: TCP/9042", ":"}},
+		"a Service has it": {
+			set + headless + service("b", "selector: {app: db}, ports: [{port: 7000}]"),
+			[]string{"app=db: TCP/7000 TCP/9042", ":"},
+		},
+		"labels that others have too": {
+			set + strings.Replace(headless, "app: db", "statefulset.kubernetes.io/pod-name: db-0", 1) +
+				deployment("x", "app: db, tier: x", ""), both,
+		},
+		"only the leader's Service has it": {
+			set + headless + service("b", "selector: {app: db, role: leader}, ports: [{port: 7000}]"),
+			[]string{both[0], "app=db,role=leader: TCP/7000", ":"},
+		},
+		"a wider Service": {
+			controller("StatefulSet", "db", "app: db, rack: a", containers(ports)) + headless,
+			[]string{"app=db: TCP/9042", "app=db,rack=a: from app=db,rack=a TCP/7000", ":"},
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g := NewWithT(t)
+			r, err := generate(t, "", test.manifests)
+			g.Expect(err).NotTo(HaveOccurred())
+			g.Expect(summary(g, r)).To(Equal(test.want))
+			v := mustAudit(t, target.Options{}, test.manifests, string(r.Files[0].Content))
+			g.Expect(v.Findings).To(BeEmpty())
+			g.Expect(v.Warnings).To(BeEmpty())
+		})
+	}
+	v := mustAudit(t, target.Options{}, set, headless, policy("db", "app: db", "{ports: [{port: 9042}]}"))
+	NewWithT(t).Expect(v.Warnings).To(ContainElement(HavePrefix("tcp/7000 on shop/db is closed to its own pods")))
+}

@@ -108,6 +108,10 @@ func summary(g Gomega, r target.Rendering) (lines []string) {
 		g.Expect(p.Spec.PolicyTypes).To(HaveExactElements(networkingv1.PolicyTypeIngress))
 		for _, rule := range p.Spec.Ingress {
 			g.Expect(rule.Ports).NotTo(BeEmpty(), "a rule without ports opens all")
+			for _, peer := range rule.From {
+				g.Expect(peer.NamespaceSelector).To(BeNil())
+				line += " from " + labels.Set(peer.PodSelector.MatchLabels).String()
+			}
 			for _, port := range rule.Ports {
 				line += fmt.Sprintf(" %s/%s", *port.Protocol, port.Port)
 			}

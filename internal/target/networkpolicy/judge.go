@@ -20,6 +20,7 @@ func (s *subject) judge() (v verdict.Verdict) {
 		verdicts = append(verdicts, s.judgeUnder(s.rules(order)))
 	}
 	for _, one := range verdicts {
+		v.Warnings = append(v.Warnings, one.Warnings...)
 		for _, f := range one.Findings {
 			alike := func(other matrix.Finding) bool {
 				return other.Kind == f.Kind && other.Protocol == f.Protocol && other.MinPort <= f.MaxPort &&
@@ -42,6 +43,7 @@ func (s *subject) judgeUnder(rules []audit.Rule) (v verdict.Verdict) {
 	for _, need := range s.needs {
 		s.findMissing(s.withDefault(rules), need, &v)
 	}
+	s.checkMutual(s.withDefault(rules), &v)
 	// What may be the very opening of a Service's port cannot be called excess.
 	if !s.Inferred || !slices.ContainsFunc(v.Findings, func(f matrix.Finding) bool { return f.Kind == matrix.Unknown }) {
 		s.findExcess(rules, &v)
@@ -88,6 +90,19 @@ func (s *subject) findMissing(policy audit.Policy, need inventory.Need, v *verdi
 	}
 	finding.Message = fmt.Sprintf("%s on %s %s", need.Port, s, finding.Message)
 	v.Findings = append(v.Findings, finding)
+}
+
+// checkMutual only warns, since nothing says that the pods use such a port.
+func (s *subject) checkMutual(policy audit.Policy, v *verdict.Verdict) {
+	own := func(class string) bool {
+		return len(s.senders.peers) == 0 || slices.Contains(s.senders.members[class], s.String())
+	}
+	for _, need := range s.Mutual {
+		sure, perhaps := audit.Admitted(policy, s.String(), s.senders.names, trafficOf(need.Port))
+		if !slices.ContainsFunc(sure.Union(perhaps).Names, own) {
+			v.Warnf("%s on %s is closed to its own pods, and %s may need it", need.Port, s, need.Cause)
+		}
+	}
 }
 
 func (s *subject) need(traffic audit.Traffic, must audit.Peers) audit.Need {

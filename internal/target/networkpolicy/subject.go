@@ -63,7 +63,7 @@ func subjectsOf(n *inventory.Namespace, w *inventory.Workload, policies []policy
 func servedBy(n *inventory.Namespace, w *inventory.Workload) []inventory.Port {
 	served := slices.Concat(w.Declared, w.Probed)
 	for _, other := range n.Workloads {
-		for _, need := range other.Needs {
+		for _, need := range slices.Concat(other.Needs, other.Mutual) {
 			if other == w || len(need.Selector) > 0 && w.Match(labels.SelectorFromValidatedSet(need.Selector)) != inventory.No {
 				served = append(served, need.Port)
 			}

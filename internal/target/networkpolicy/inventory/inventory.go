@@ -47,7 +47,11 @@ type Workload struct {
 	// Declared is the ports of its containers, and Probed those of their probes.
 	Declared, Probed []Port
 	Needs            []Need
+	// Mutual is the other ports that it declares, if a headless Service lets its pods find each other.
+	Mutual []Need
 
+	// headless is the first such Service's.
+	headless  *Need
 	hostPorts []Port
 	// matchLabels is those of its controller's selector, which cannot change.
 	matchLabels labels.Set

@@ -56,6 +56,27 @@ func (b builder) addNeeds(o *Objects, bundles []bundle) {
 		for _, port := range w.hostPorts {
 			w.need(Need{Cause: "a hostPort", External: true, Selector: w.selector()}, port.numbered())
 		}
+		w.addMutual()
+	}
+}
+
+// addMutual is for the members of a cluster, such as Cassandra's, which talk on ports that their Service need not list.
+func (w *Workload) addMutual() {
+	if w.headless == nil || w.Inferred || w.HostNetwork {
+		return
+	}
+	own := w.selector()
+	if len(own) == 0 {
+		own = w.headless.Selector
+	}
+	for _, port := range w.Declared {
+		// The Service of some of the pods, such as a leader's, does not open a port on the others.
+		open := slices.ContainsFunc(w.Needs, func(n Need) bool {
+			return n.Same(port) && labels.SelectorFromValidatedSet(n.Selector).Matches(labels.Merge(own, w.headless.Selector))
+		})
+		if !open && !slices.ContainsFunc(w.Mutual, func(n Need) bool { return n.Same(port) }) {
+			w.Mutual = append(w.Mutual, Need{Port: port.numbered(), Cause: "the peers of " + w.headless.Cause, Selector: own})
+		}
 	}
 }
 
@@ -123,6 +144,9 @@ func (b builder) followSelector(s service) {
 				narrow.Selector = labels.Merge(own.Selector, w.selector()) // the name means another port to another
 			}
 			w.need(narrow, ports...)
+		}
+		if s.Spec.ClusterIP == corev1.ClusterIPNone {
+			w.headless = cmp.Or(w.headless, &own)
 		}
 		if len(s.Spec.Ports) == 0 {
 			s.withoutPorts(w, own)
