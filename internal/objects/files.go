@@ -2,6 +2,7 @@ package objects
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"maps"
 	"path"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/dump"
+	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 )
 
 // visitor hands each object of a dump to the queries that ask for it.
@@ -55,7 +57,7 @@ func (v *visitor) offer(o Object) {
 	taken, name := false, strings.TrimRight(norm.NFKC.String(o.Kind), ". ")
 	for _, q := range v.queries {
 		switch {
-		case !strings.EqualFold(name, q.kind.Name):
+		case q.others, !strings.EqualFold(name, q.kind.Name):
 		case o.APIVersion != q.kind.APIVersion:
 			// Another project's kind of the same name has a group of its own, with a dot in it.
 			if group := path.Dir(o.APIVersion); group == path.Dir(q.kind.APIVersion) ||
@@ -69,10 +71,27 @@ func (v *visitor) offer(o Object) {
 			v.fail(q.into.take(o))
 		}
 	}
-	if !taken {
-		v.fail(misspelt)
+	if taken {
+		return
+	}
+	v.fail(misspelt)
+	for _, q := range v.queries {
+		if q.others {
+			v.fail(q.into.take(o))
+		}
 	}
 }
+
+type watcher func(Object)
+
+func (watcher) list(context.Context, *kube.Client) error { return nil }
+
+func (see watcher) take(o Object) error {
+	see(o)
+	return nil
+}
+
+func (watcher) finish() {}
 
 func (v *visitor) sorted() (warnings []string, problems []error) {
 	slices.Sort(v.warnings)

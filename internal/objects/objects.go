@@ -43,6 +43,8 @@ type object[T any] interface {
 // Query asks for the objects of one kind.
 type Query struct {
 	kind Kind
+	// others is set for a query that has no kind, and takes what no other does.
+	others bool
 	// denied, unless nil, takes the error of a list that the user may not read.
 	denied *error
 	into   sink
@@ -62,6 +64,9 @@ func Into[T any, P object[T]](into *[]T, kind Kind, namespace string) Query {
 		kind: kind, namespace: namespace, into: into, found: map[string]ranked[T]{},
 	}}
 }
+
+// Others shows the objects of files that no other query asks for. see is called from several goroutines.
+func Others(see func(Object)) Query { return Query{others: true, into: watcher(see)} }
 
 // IfAllowed returns a query that does not fail where the user may not list the kind, and says so in denied.
 func (q Query) IfAllowed(denied *error) Query {
