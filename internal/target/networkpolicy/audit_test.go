@@ -279,3 +279,27 @@ func TestAKeyInTheWrongCaseIsAnError(t *testing.T) {
 		})
 	}
 }
+
+func TestAWorkloadOfAnotherKindIsNotPassedOver(t *testing.T) {
+	template := "template: {metadata: {labels: {app: db}}, spec: {" + containers("") + "}}"
+	rollout := object("argoproj.io/v1alpha1", "Rollout", "db", "", "spec: {"+template+"}")
+	other := func(name, spec string) string { return object("example.com/v1", "Herd", name, "", "spec: {"+spec+"}") }
+	for name, test := range map[string]struct{ manifests, want string }{
+		"a Rollout":         {rollout, "unprotected shop/db"},
+		"a template":        {other("db", template), "unknown shop/db"},
+		"one deep inside":   {other("db", "groups: [{podT"+template[1:]+"}]"), "unknown shop/db"},
+		"another namespace": {other("far/db", template), "unknown far/db"},
+		"no template":       {other("db", "containers: 3"), ""},
+		"its pods are seen": {other("db", template) + pod("w", "app: web", http8080, "10.0.0.1"), ""},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, all := NewWithT(t), web+webService+open+test.manifests
+			g.Expect(strings.Join(brief(mustAudit(t, target.Options{}, all)), ", ")).To(Equal(test.want))
+			dump := target.Options{Dumps: []string{write(g, t.TempDir(), all)}}
+			g.Expect(strings.Join(brief(mustAudit(t, dump)), ", ")).To(Equal(test.want))
+		})
+	}
+	r, err := generate(t, "shop", web, other("/db", template), other("far/db", template))
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	NewWithT(t).Expect(brief(r.Verdict)).To(HaveExactElements("unknown shop/db"))
+}

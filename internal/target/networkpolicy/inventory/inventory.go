@@ -130,6 +130,7 @@ func New(o *Objects, live bool) (Inventory, error) {
 		}
 	}
 	b.addNeeds(o, bundles)
+	b.addUnread(o.unread)
 	for _, n := range b.Inventory {
 		n.nameApart()
 	}
@@ -148,9 +149,11 @@ func (i Inventory) Namespace(name string) *Namespace {
 	return n
 }
 
-// Inhabited returns the names of the namespaces that have a workload.
+// Inhabited returns the names of the namespaces that have a workload, be it one that cannot be read.
 func (i Inventory) Inhabited() []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(i)), func(name string) bool { return len(i[name].Workloads) == 0 })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(i)), func(name string) bool {
+		return len(i[name].Workloads)+len(i[name].Remarks.Findings) == 0
+	})
 }
 
 func (b builder) namespace(name string) *Namespace {

@@ -90,6 +90,7 @@ var controllerKinds = [...]objects.Kind{
 	{APIVersion: "batch/v1", Name: "CronJob", Resource: "cronjobs"},
 	{APIVersion: "v1", Name: "ReplicationController", Resource: "replicationcontrollers"},
 	{APIVersion: "apps.openshift.io/v1", Name: "DeploymentConfig", Resource: "deploymentconfigs"},
+	{APIVersion: "argoproj.io/v1alpha1", Name: "Rollout"}, // a cluster shows its pods
 }
 
 // Objects is what an Inventory is made from.
@@ -102,6 +103,7 @@ type Objects struct {
 	bundles     []bundle
 	services    []serviceObject
 	slices      []sliceObject
+	unread      []unreadWorkload
 }
 
 // Queries returns those that fill the objects from a namespace, or with "" from all.
@@ -113,6 +115,7 @@ func (o *Objects) Queries(namespace string) []objects.Query {
 			objects.Kind{APIVersion: "discovery.k8s.io/v1", Name: "EndpointSlice", Resource: "endpointslices"}, namespace),
 		objects.Into(&o.bundles,
 			objects.Kind{APIVersion: "operators.coreos.com/v1alpha1", Name: "ClusterServiceVersion"}, namespace),
+		unreadInto(&o.unread, namespace),
 	}
 	for i, kind := range controllerKinds {
 		queries = append(queries, objects.Into(&o.controllers[i], kind, namespace))
@@ -122,7 +125,8 @@ func (o *Objects) Queries(namespace string) []objects.Query {
 
 // Namespaced returns the metadata of all but the namespaces. It may be changed.
 func (o *Objects) Namespaced() []metav1.Object {
-	all := slices.Concat(metadata(o.pods), metadata(o.services), metadata(o.slices), metadata(o.bundles))
+	all := slices.Concat(metadata(o.pods), metadata(o.services), metadata(o.slices), metadata(o.bundles),
+		metadata(o.unread))
 	for _, list := range o.controllers {
 		all = append(all, metadata(list)...)
 	}
@@ -134,6 +138,7 @@ func (o *Objects) Overlay(other *Objects) {
 	o.Namespaces = Overlay(o.Namespaces, other.Namespaces)
 	o.pods, o.bundles = Overlay(o.pods, other.pods), Overlay(o.bundles, other.bundles)
 	o.services, o.slices = Overlay(o.services, other.services), Overlay(o.slices, other.slices)
+	o.unread = Overlay(o.unread, other.unread)
 	for i, list := range other.controllers {
 		o.controllers[i] = Overlay(o.controllers[i], list)
 	}
