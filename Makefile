@@ -23,10 +23,10 @@ GOTESTSUM     := $(TOOLS)/gotestsum-$(GOTESTSUM_VERSION)/bin/gotestsum
 export GOLANGCI_LINT_CACHE := $(dir $(TOOLS))lint/$(firstword $(shell echo '$(CURDIR)' | cksum))
 
 .PHONY: help build test unit bench demo openshift prow faults mutants upstream-e2e image release lint clean
-.PHONY: install-test manual policies pages console
+.PHONY: test-long install-test manual policies pages console
 
 help: ## Show this list
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-12s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  make %-13s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build the programs and the Linux agents into bin/
 	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/commatrix-tests ./cmd/oc-commatrix ./cmd/commatrix-lab
@@ -35,11 +35,16 @@ build: ## Build the programs and the Linux agents into bin/
 		GOOS=linux GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o bin/commatrix-agent-linux-$$arch ./cmd/commatrix-agent || exit; \
 	done
 
-# One package at a time, since two labs would starve each other. Skipped tests are listed at the end, with their reasons.
-test: $(GOTESTSUM) ## Run all tests; those on the kernel and the lab need root
+# The packages with labs come last and one at a time, since two labs would starve each other. Skipped tests are listed
+# after each part, with their reasons.
+test: $(GOTESTSUM) ## Run the tests of CI; those on the kernel and the lab need root
 	@if [ "$$(uname -s) $$(id -u)" = "Linux 0" ]; then go run ./cmd/commatrix-lab setup; \
 	else echo "Not root on Linux: the tests on the kernel and on the lab are left out, and listed at the end."; fi
-	$(GOTESTSUM) --format pkgname -- -count=1 -p=1 -timeout=40m ./...
+	$(GOTESTSUM) --format pkgname -- -count=1 -p=2 $$(go list ./... | grep -v -e '/test/integration$$' -e '/test/lab$$')
+	$(GOTESTSUM) --format pkgname -- -count=1 -p=1 -timeout=60m ./test/integration ./test/lab
+
+test-long: ## Run the labs of "make test" with the cases that it has no time for; needs root
+	$(call long-test,(TestOneNode|TestDualStackWithNftablesProxy|TestBehindTheAWSFilter|TestOpenShiftFlavour))
 
 unit: $(GOTESTSUM) ## Run the tests that need no lab
 	$(GOTESTSUM) --format pkgname -- -short ./...

@@ -52,6 +52,9 @@ func up(t *testing.T, args ...string) *cluster {
 func (c *cluster) subtests(t *testing.T, cases ...subtest) (passed int) {
 	for _, test := range cases {
 		t.Run(test.name, func(t *testing.T) {
+			if test.run == nil {
+				t.Skip(`left to "make test-long"`)
+			}
 			t.Cleanup(func() {
 				if c.expectClean(t); !t.Failed() {
 					passed++
@@ -66,6 +69,14 @@ func (c *cluster) subtests(t *testing.T, cases ...subtest) (passed int) {
 type subtest struct {
 	name string
 	run  func(*testing.T, *cluster)
+}
+
+// atLength marks a case for which CI has no time.
+func atLength(test subtest) subtest {
+	if !longRun {
+		test.run = nil
+	}
+	return test
 }
 
 func (c *cluster) kubectl(t *testing.T, args ...string) string {

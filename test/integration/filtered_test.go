@@ -12,7 +12,7 @@ import (
 func TestBehindTheAWSFilter(t *testing.T) {
 	up(t, "--filter", "aws").subtests(t,
 		subtest{"green though some ports are not provable", greenBehindFilter},
-		subtest{"red for an upgrade that changes nothing", idleUpgrade},
+		atLength(subtest{"red for an upgrade that changes nothing", idleUpgrade}),
 		// Last, since it cannot be undone.
 		subtest{"an upgrade is red only for the port that it brings", upgradeWithNewPort},
 	)

@@ -14,8 +14,8 @@ import (
 func TestOneNode(t *testing.T) {
 	up(t, "--nodes", "1", "--version", "1.34.3").subtests(t,
 		subtest{"green with an image that has only sh, cat and chroot", greenOnOneNode},
-		subtest{"an unused documented port informs, and blocks with exact", unusedPort},
-		subtest{"a skipped upgrade is partial, and fails under strict", skippedUpgrade},
+		atLength(subtest{"an unused documented port informs, and blocks with exact", unusedPort}),
+		atLength(subtest{"a skipped upgrade is partial, and fails under strict", skippedUpgrade}),
 		subtest{"the plugin runs through oc and kubectl", pluginThroughClients},
 		subtest{"the plugin takes custom entries and groups", pluginCustomised},
 		subtest{"what keeps a run from starting gets one message", cannotStart},
@@ -23,13 +23,13 @@ func TestOneNode(t *testing.T) {
 		subtest{"a terminal is asked first, and shown the nodes' count", onATerminal},
 		subtest{"the extension's specs pass side by side, and an abort tears down", asAnExtension},
 		subtest{"a signal ends the command and still tears down", interrupted},
-		subtest{"a timeout fails what has not ended and still tears down", timedOut},
+		atLength(subtest{"a timeout fails what has not ended and still tears down", timedOut}),
 		subtest{"Prow's step passes", prowStep},
-		subtest{"Prow's step tears down when it is aborted", prowAbort},
-		subtest{"Prow's post step cleans up after a kill", prowCleanup},
+		atLength(subtest{"Prow's step tears down when it is aborted", prowAbort}),
+		atLength(subtest{"Prow's post step cleans up after a kill", prowCleanup}),
 		subtest{"cleanup removes what a killed run left", killed},
 		subtest{"an administrator's firewall is refused and kept", administratorsFirewall},
-		subtest{"kept rules survive a reboot until cleanup", keptFirewall},
+		atLength(subtest{"kept rules survive a reboot until cleanup", keptFirewall}),
 	)
 }
 

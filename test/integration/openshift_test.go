@@ -18,7 +18,7 @@ func TestOpenShiftFlavour(t *testing.T) {
 		onPools("what would go wrong is refused before any change", refusedRollouts),
 		onPools("the debug image is the cluster's own", ownDebugImage),
 		onPools("a node that degrades is named, and all is undone", degradingNode),
-		onPools("a refused upgrade is red, and taken back", refusedUpgrade),
+		atLength(onPools("a refused upgrade is red, and taken back", refusedUpgrade)),
 		onPools("rules reach every pool with no reboot, and leave with no flush", rolloutByPool),
 	)
 }
