@@ -1,6 +1,7 @@
 package apiserver_test
 
 import (
+	"runtime"
 	"slices"
 	"testing"
 
@@ -12,8 +13,21 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/test/internal/apiserver"
 )
 
+// The main thread never ends, so no test may get it.
+func init() { runtime.LockOSThread() }
+
 func TestWhatIsStoredIsServedAndOnlyTheKubeconfigIsCounted(t *testing.T) {
-	server := apiserver.Start(t)
+	// The thread that asks for the server ends, as any may where other tests enter namespaces.
+	started := make(chan apiserver.Server, 1)
+	go func() {
+		defer close(started)
+		runtime.LockOSThread()
+		started <- apiserver.Start(t)
+	}()
+	server, running := <-started
+	if !running {
+		t.SkipNow() // Start has said why, and a test that has failed stays failed
+	}
 	server.Store(t, "minions", slices.Values([]apiserver.Object{&corev1.Node{
 		TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Node"}, ObjectMeta: metav1.ObjectMeta{Name: "a"},
 	}}))

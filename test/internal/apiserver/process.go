@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"testing"
 	"time"
@@ -28,11 +29,18 @@ func start(t testing.TB, dir, path string, args ...string) process {
 	cmd := exec.CommandContext(t.Context(), path, args...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = dir, log, log
 	endWithParent(cmd)
-	must(t, cmd.Start())
+	started := make(chan error)
 	go func() {
-		_ = cmd.Wait() // it is killed in the end, and await tells of an earlier exit
-		close(p.ended)
+		defer close(p.ended)
+		// To the kernel the parent is this thread, so no goroutine that would end it may have it meanwhile.
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		err := cmd.Start()
+		if started <- err; err == nil {
+			_ = cmd.Wait() // it is killed in the end, and await tells of an earlier exit
+		}
 	}()
+	must(t, <-started)
 	t.Cleanup(func() { <-p.ended })
 	return p
 }
