@@ -60,14 +60,16 @@ func podsDeleted(t *testing.T, c *cluster) {
 	c.firewall(t, "remove").Must(t)
 }
 
+// apiServerAway stops the controller manager too, which in a real cluster would lose its lease and exit. The lab's
+// holds no lease: it would live on with stale caches, and call healthy nodes NotReady for a minute or two.
 func apiServerAway(t *testing.T, c *cluster) {
-	const manifest = "/etc/kubernetes/manifests/kube-apiserver.yaml"
+	const manifests = "kube-apiserver.yaml kube-controller-manager.yaml"
 	_, resume, wait := c.midRollout(t)
-	c.on(t, "cp", "mv "+manifest+" /run/")
+	c.on(t, "cp", "cd /etc/kubernetes/manifests; mv "+manifests+" /run/")
 	NewWithT(t).Eventually(func() string { return c.on(t, "cp", "pgrep kube-apiserver || true") }).Should(BeEmpty())
 	resume()
 	time.Sleep(30 * time.Second) // the fault itself
-	c.on(t, "cp", "mv /run/kube-apiserver.yaml "+manifest)
+	c.on(t, "cp", "cd /run; mv "+manifests+" /etc/kubernetes/manifests/")
 	wait().Must(t)
 	c.firewall(t, "status").Must(t)
 	c.firewall(t, "remove").Must(t)
