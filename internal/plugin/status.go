@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"strings"
 	"text/tabwriter"
 
@@ -20,6 +21,9 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
+
+// unread is the mode of a node that could not be checked. Its other fields then say nothing.
+const unread = "unknown"
 
 // nodeStatus is one node's firewall.
 type nodeStatus struct {
@@ -94,7 +98,7 @@ func statusOfAll(ctx context.Context, v visit, intent rollout.Intent) ([]nodeSta
 		if err := failed[name]; err != nil {
 			var unchecked verdict.Verdict
 			unchecked.Unchecked(fanout.Errors{name: err})
-			node = nodeStatus{Mode: "unknown", mode: "unknown", Findings: unchecked.Findings}
+			node = nodeStatus{Mode: unread, mode: unread, Findings: unchecked.Findings}
 		}
 		node.Name, node.Group = name, survey.GroupOf(name)
 		node.Findings = append([]matrix.Finding{}, node.Findings...)
@@ -182,11 +186,13 @@ func writeStatus(out io.Writer, nodes []nodeStatus, format outputFlag) (err erro
 	columns := tabwriter.NewWriter(&table, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(columns, "NODE\tGROUP\tMODE\tPERSISTENT\tDRIFT")
 	for _, node := range nodes {
-		drift := "none"
-		if len(node.Findings) > 0 {
+		persistent, drift := strconv.FormatBool(node.Persistent), "none"
+		if node.Mode == unread {
+			persistent, drift = unread, unread
+		} else if len(node.Findings) > 0 {
 			drift = progress.Count(len(node.Findings), "finding")
 		}
-		fmt.Fprintf(columns, "%s\t%s\t%s\t%t\t%s\n", node.Name, node.Group, node.mode, node.Persistent, drift)
+		fmt.Fprintf(columns, "%s\t%s\t%s\t%s\t%s\n", node.Name, node.Group, node.mode, persistent, drift)
 		for _, finding := range node.Findings {
 			fmt.Fprintf(&findings, "%s: %s\n", finding.Kind, finding.Message)
 		}
