@@ -82,8 +82,8 @@ type grid struct {
 	ports    []uint16
 }
 
-// gridOf finds the grid that rules for single ports were meant to form. A network that shares no port with the others,
-// and a port that most networks lack, are somebody's addition.
+// gridOf finds the grid that rules for single ports were meant to form. A network that shares no port with the others
+// is somebody's addition. A port that only some of them have is not: it may be the last way to that port.
 func gridOf(rules []rule) (g grid) {
 	portsOf := map[netip.Prefix][]uint16{}
 	var networks []netip.Prefix
@@ -104,7 +104,7 @@ func gridOf(rules []rule) (g grid) {
 			slices.MaxFunc(networks, func(a, b netip.Prefix) int { return len(portsOf[a]) - len(portsOf[b]) }))
 	}
 	for _, r := range rules {
-		if 2*having(g.networks, r.ports.Min) >= len(g.networks) && !slices.Contains(g.ports, r.ports.Min) {
+		if slices.Contains(g.networks, r.network) && !slices.Contains(g.ports, r.ports.Min) {
 			g.ports = append(g.ports, r.ports.Min)
 		}
 	}

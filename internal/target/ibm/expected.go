@@ -44,7 +44,8 @@ func (r rule) mayBeForPods() bool {
 	return r.protocol == classic && isPrivate(r.network) && !r.network.IsSingleIP()
 }
 
-// podSubnet returns the network that looks most like the pods', if there is one. It is sure if no other comes close.
+// podSubnet returns the network that looks most like the pods', if there is one. It is sure if no other is open
+// both ways: a clash with the default range is just what makes a customer choose another.
 func (g *group) podSubnet() (subnet netip.Prefix, sure bool) {
 	candidates := where(g.rules, rule.mayBeForPods)
 	if len(candidates) == 0 {
@@ -66,7 +67,7 @@ func (g *group) podSubnet() (subnet netip.Prefix, sure bool) {
 	}
 	best := slices.MaxFunc(candidates, func(a, b rule) int { return score(a) - score(b) })
 	return best.network, bothWays(best) && !slices.ContainsFunc(candidates, func(r rule) bool {
-		return r.network != best.network && bothWays(r) && within(r.network, defaultPods) == within(best.network, defaultPods)
+		return r.network != best.network && bothWays(r)
 	})
 }
 
@@ -164,12 +165,17 @@ func (m *managed) legacyWorkers(g *group) []expectation {
 
 	gateway := gridOf(g.toAddresses(tcp, func(r rule) bool { return r.isOneNodePort() && isPrivate(r.network) }))
 	c = append(c, gateway.expect(outbound, master)...)
-	c.lack(2-len(gateway.ports), expectation{
+	toMaster := expectation{
 		rule: to(tcp, nodePorts, anywhere), purpose: master, somePort: nodePort, someRemote: "<the master's gateway>",
-	})
+	}
+	c.lack(2-len(gateway.ports), toMaster)
 
-	// Each zone has two shared gateways, of which one also listens on 4443.
+	// Each zone has two shared gateways, of which one also listens on 4443. So those show a zone that has lost all its
+	// rules for the master.
 	zones := max(len(gateway.networks), 1)
+	withShared := g.toAddresses(tcp, func(r rule) bool { return r.ports == matrix.Port(4443) && isPrivate(r.network) })
+	toMaster.someRemote = "<the master's gateway in a zone that has shared gateways>"
+	c.lack(len(withShared)-zones, toMaster)
 	for _, port := range []uint16{4443, 443} {
 		for _, r := range g.toAddresses(tcp, func(r rule) bool { return r.ports.Min == port && isPrivate(r.network) }) {
 			c.want(shared, to(tcp, matrix.Port(port), r.network), to(tcp, matrix.Port(443), r.network))

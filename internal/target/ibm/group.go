@@ -64,6 +64,8 @@ type group struct {
 	reference
 	vpc   reference
 	rules []rule
+	// idle is set if the files say that it is attached to nothing.
+	idle bool
 }
 
 type rule struct {

@@ -129,6 +129,10 @@ func (l *layout) attach(name string, wanted []string) error {
 			l.unseen[name] = fmt.Sprintf("the security group %q is not in the files", idOrName)
 		default:
 			l.attached[name] = append(l.attached[name], g)
+			// A managed cluster's workers are in IBM's account, and so are never among a group's targets.
+			if g.idle && !g.isTheServices() {
+				l.unseen[name] = fmt.Sprintf("the security group %s is attached to nothing", g)
+			}
 		}
 	}
 	return nil

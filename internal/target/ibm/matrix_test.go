@@ -99,6 +99,8 @@ func TestHandMadeRules(t *testing.T) {
 			Want: []string{"unknown master tcp/2379-2380 master"}},
 		{Name: "by number", Old: "protocol: esp", New: "protocol: number_50"},
 		{Name: "a group is absent", Old: "c-sg-cp-internal", New: "other", Want: []string{"unknown master"}},
+		{Name: "a group is on nothing", Old: "{id: d,", New: "{id: d, targets: [],", Want: []string{"unknown master"}},
+		{Name: "a group is on something", Old: "{id: d,", New: "{id: d, targets: [{id: nic}],"},
 	}...)
 	for protocol, want := range map[string]string{
 		"all": "missing", "icmp_tcp_udp": "missing", "any": "", "new": "unknown",

@@ -72,7 +72,8 @@ func (d *dump) read(document target.Document) error {
 				"\"ibmcloud is security-groups --output json\"")
 		}
 		d.listed = d.listed || head.key() != ""
-		g := &group{reference: head.reference, vpc: head.VPC}
+		targets := item.Field("targets")
+		g := &group{reference: head.reference, vpc: head.VPC, idle: targets.IsList() && len(targets.Items()) == 0}
 		if err := d.readGroup(item, g, item.Field("rules").Items()); err != nil {
 			return err
 		}
