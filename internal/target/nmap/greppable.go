@@ -18,6 +18,7 @@ var (
 	hostLine    = regexp.MustCompile(`^Host:\s+(\S+)`)
 	portEntry   = regexp.MustCompile(`(?:Ports:|/,)\s+([^/\s]+)/([^/\s]+)/([^/\s]+)/`)
 	ignoredPart = regexp.MustCompile(`Ignored State:\s+(\S+)\s+\((\d+)\)`)
+	hostCounts  = regexp.MustCompile(`(\d+) IP address(?:es)? \((\d+) hosts? up\)`)
 )
 
 func (s *scans) readGreppable(text string) error {
@@ -36,6 +37,11 @@ func (s *scans) readGreppable(text string) error {
 			err = errors.New("this is not the output of nmap -oX or -oG")
 		case strings.HasPrefix(line, "# Nmap done"):
 			by = nil
+			if counts := hostCounts.FindStringSubmatch(line); counts != nil {
+				total, _ := strconv.Atoi(counts[1]) // one that is too large gives the largest number
+				up, _ := strconv.Atoi(counts[2])
+				s.finish(up, total)
+			}
 		case strings.HasPrefix(line, "# Ports scanned:"): // with -v
 			for _, match := range portsOfRun.FindAllStringSubmatch(line, -1) {
 				ports, _ := parsePorts(match[2]) // none, and so not scanned

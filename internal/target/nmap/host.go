@@ -12,7 +12,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-// The states that say what a filter does. The answer "closed" comes from the host, so the packet got through.
+// The states that say what a filter does. The answer "closed" is taken to come from the host, but for UDP.
 const (
 	open     = "open"
 	closed   = "closed"
@@ -20,6 +20,9 @@ const (
 	// unstated is that of ports that were scanned, and of which the file says no more.
 	unstated = "in a state that the file does not give"
 )
+
+// eitherCause is why a port is closed. For UDP, both send the same ICMP error, and a plain "reject" is enough.
+const eitherCause = "nothing listens, or a filter rejects it"
 
 var withPorts = []matrix.Protocol{matrix.TCP, matrix.UDP, matrix.SCTP}
 
@@ -80,9 +83,9 @@ func (h *host) audit(needs audit.Needs, from []netip.Prefix) verdict.Verdict {
 	var unseen []string
 	for _, need := range needs.List {
 		seen := h.ports[need.Row.Protocol]
-		if seen[closed].Contains(need.Row.Ports) && !need.Optional {
-			v.Warnf("%s is closed on %s: the filters let it through, and nothing listens", verdict.Describe(need.Row),
-				h.address)
+		if seen[closed].Contains(need.Row.Ports) && !need.Optional && need.Row.Protocol != matrix.UDP {
+			v.Warnf("%s is closed on %s: %s with the answer that the host would give", verdict.Describe(need.Row),
+				h.address, eitherCause)
 		}
 		required, perhapsRequired := w.holds(need.Must)
 		tolerated, perhapsTolerated := w.holds(need.May)
@@ -130,8 +133,12 @@ func (h *host) addResults(w *view) (v verdict.Verdict) {
 		w.add(name("filtered, and also not"), "the scans disagree", trafficOf(protocol, both), audit.Allow)
 		w.add(name(filtered), "", trafficOf(protocol, seen[filtered]), audit.Deny)
 		w.add(name(open), "", trafficOf(protocol, seen[open]), audit.Allow)
-		w.add(name("closed: it gets through, and nothing listens"), "",
-			trafficOf(protocol, seen[closed].Subtract(seen[open])), audit.Allow)
+		refused := trafficOf(protocol, seen[closed].Subtract(seen[open]))
+		if protocol == matrix.UDP {
+			w.add(name(closed), eitherCause, refused, audit.Allow)
+		} else {
+			w.add(name("closed: it gets through, and nothing listens"), "", refused, audit.Allow)
+		}
 		rest := matrix.NewPortSet(audit.AllPorts)
 		for _, state := range slices.Sorted(maps.Keys(seen)) {
 			rest = rest.Subtract(seen[state])

@@ -23,8 +23,13 @@ func (Target) Name() string { return "nmap" }
 // scans is the results in a user's files.
 type scans struct {
 	hosts map[netip.Addr]*host
-	opts  target.Options
+	// gaps is set if a run found a target down, or had none. Without -v it does not say which.
+	gaps bool
+	opts target.Options
 }
+
+// finish takes the counts of hosts with which a run ends.
+func (s *scans) finish(up, total int) { s.gaps = s.gaps || up == 0 || up < total }
 
 // addressesOf returns the addresses to scan, by group.
 func addressesOf(c audit.Cluster, opts target.Options) (map[string][]netip.Addr, error) {
@@ -54,7 +59,12 @@ func (s *scans) Audit(c audit.Cluster) (v verdict.Verdict, err error) {
 	}
 	scanned := slices.SortedFunc(maps.Keys(s.hosts), netip.Addr.Compare)
 	if len(addresses) == 0 && len(c.Groups) == 1 {
-		addresses[c.Groups[0].Name] = scanned
+		// The scan is then the only list of nodes, so one that it leaves out would never be missed.
+		group := c.Groups[0].Name
+		if addresses[group] = scanned; s.gaps || len(scanned) == 0 {
+			v.Failf(matrix.Unknown, matrix.Flow{Group: group}, "a scan found no host up, or not all, so a node of %s "+
+				"may be left out: scan with -Pn, or name the nodes with --target-group %[1]s=ADDRESS,...", group)
+		}
 	}
 	for _, address := range scanned { // a node that has an IPv6 address needs its rows in that family too
 		c.Machine = append(slices.Clone(c.Machine), netip.PrefixFrom(address, address.BitLen()))

@@ -38,13 +38,13 @@ func TestRealScansTellClosedFromFilteredFromNotScanned(t *testing.T) {
 		const closed, unscanned = "(closed: it gets through, and nothing listens)", "(not scanned)"
 		NewWithT(t).Expect(states).To(Equal(map[string]string{
 			"missing master tcp/22623": "(filtered)", "world master tcp/6443": "(open)",
-			"world master tcp/111": closed, "world master udp/111": closed, "unknown master udp/6081": "(open|filtered)",
+			"world master tcp/111": closed, "unknown master udp/6081": "(open|filtered)",
+			"unknown master udp/111": "(closed)", "unknown master udp/500": "(closed)",
 			"unknown master tcp/10250": unscanned, "unknown master esp": unscanned,
 			"unknown master tcp/1-21": unscanned, "unknown master tcp/23-110": unscanned,
 			"unknown master tcp/112-6442": unscanned, "unknown master tcp/6444-10249": unscanned,
 			"unknown master tcp/10251-22622": unscanned, "unknown master tcp/22624-65535": unscanned,
 		}), name)
-		NewWithT(t).Expect(v.Warnings).To(ContainElement(MatchRegexp("udp/500 .* nothing listens")))
 	}
 }
 
@@ -154,4 +154,36 @@ func TestRenderingReportsWhatNoScanShows(t *testing.T) {
 
 	_, err = nmap.Target{}.Render(c, target.Options{Groups: map[string][]string{"master": {"--script=x"}}})
 	g.Expect(err).To(MatchError(ContainSubstring("is not a node's address")))
+}
+
+func TestHostsThatAScanLeftOutAreUnknown(t *testing.T) {
+	const greppable = "# Nmap 7.93 scan initiated Mon Jan  5 10:00:00 2026 as: nmap -p- -oG - 10.0.1.11\n" +
+		"# Nmap done at Mon Jan  5 10:00:03 2026 -- 1 IP address (0 hosts up) scanned in 3 seconds\n"
+	const xml = `<nmaprun><scaninfo type="syn" protocol="tcp" services="1-65535"/>
+		<runstats><finished exit="success"/><hosts up="0" down="1" total="1"/></runstats></nmaprun>`
+	oneOfTwo := strings.Replace(synthetic, "1 IP address ", "2 IP addresses ", 1)
+	c := caseOf("master tcp/22", "master tcp/2379", "master tcp/6443")
+	for name, files := range map[string][]string{
+		"greppable": {greppable}, "xml": {xml}, "one of two": {oneOfTwo}, "beside a whole scan": {synthetic, xml},
+		"no target":     {synthetic, strings.Replace(greppable, "1 IP address", "0 IP addresses", 1)},
+		"without count": {greppable[:strings.Index(greppable, " at Mon")]},
+	} {
+		if got := targettest.Summary(c.Audit(t, targettest.Files(files...)).Findings); len(got) != 1 ||
+			!strings.HasPrefix(got[0], "unknown master") {
+			t.Errorf("%s: got %q, want one unknown", name, got)
+		}
+	}
+	c.Options.Groups = map[string][]string{"master": {"10.0.1.10"}} // so the other address is no node's
+	targettest.Expect(t, c.Audit(t, targettest.Files(oneOfTwo)).Findings)
+}
+
+func TestClosedMayBeAFiltersAnswer(t *testing.T) {
+	udp := strings.NewReplacer("-sS -p-", "-sU -p 53", "22/open/tcp//ssh///", "53/closed/udp/////",
+		", 2379/open/tcp/////, 6443/open/tcp/////	Ignored State: filtered (65532)", "").Replace(synthetic)
+	v := caseOf("master tcp/22", "master tcp/2379", "master tcp/6443", "master udp/53").
+		Audit(t, targettest.Files(strings.Replace(synthetic, "22/open", "22/closed", 1), udp))
+	targettest.Expect(t, v.Findings, "unknown master udp/53 0.0.0.0/0")
+	NewWithT(t).Expect(v.Findings[0].Message).To(MatchRegexp("nothing listens, or a filter rejects"))
+	NewWithT(t).Expect(v.Warnings).To(ContainElement(MatchRegexp("^tcp/22 .* nothing listens, or a filter rejects")))
+	NewWithT(t).Expect(v.Warnings).NotTo(ContainElement(ContainSubstring("udp/53")))
 }

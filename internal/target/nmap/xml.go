@@ -22,6 +22,10 @@ type xmlRun struct {
 		Exit    string `xml:"exit,attr"`
 		Message string `xml:"errormsg,attr"`
 	} `xml:"runstats>finished"`
+	Counts *struct {
+		Up    int `xml:"up,attr"`
+		Total int `xml:"total,attr"`
+	} `xml:"runstats>hosts"`
 }
 
 type xmlHost struct {
@@ -63,6 +67,9 @@ func (s *scans) readXML(text string) error {
 			return errUnfinished
 		case doc.Finished.Exit == "error":
 			return fmt.Errorf("the scan failed: %q", doc.Finished.Message)
+		}
+		if doc.Counts != nil {
+			s.finish(doc.Counts.Up, doc.Counts.Total)
 		}
 		if err := s.addRun(doc); err != nil {
 			return err
