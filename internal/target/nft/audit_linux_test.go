@@ -1,6 +1,8 @@
 package nft_test
 
 import (
+	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -198,4 +200,32 @@ func TestALoopThatNoKernelTakesEndsInUnknown(t *testing.T) {
 		{"chain": {"family": "inet", "table": "t", "name": "c", "hook": "input", "policy": "drop"}},
 		{"rule": {"family": "inet", "table": "t", "chain": "c", "expr": [{"goto": {"target": "c"}}]}}]}`)).Findings
 	NewWithT(t).Expect(found).To(HaveEach(HaveField("Message", ContainSubstring("the rules branch too much"))))
+}
+
+// nft may leave out of its listing the match that such a statement implies.
+func TestAStatementForOneFamilyOrProtocolLeavesTheOthers(t *testing.T) {
+	const rules = "table inet t { chain c { type filter hook input priority 0; tcp dport != 23 jump rest\n%s; }\n" +
+		"chain rest { tcp dport 22 accept; drop; }; chain d { type filter hook input priority 1\n" +
+		"tcp dport 22-23 accept; udp dport 23 accept; drop; }; }"
+	const tcp4, tcp6 = "world master tcp/23 0.0.0.0/0", "world master tcp/23 ::/0"
+	const udp4, udp6 = "world master udp/23 0.0.0.0/0", "world master udp/23 ::/0"
+	k, c := newKernel(t), caseOf(false, "master tcp/22")
+	for last, want := range map[string][]string{
+		"reject": nil,
+		"reject with icmpx type admin-prohibited":  nil,
+		"reject with icmp type host-prohibited":    {tcp6, udp6},
+		"reject with icmp type port-unreachable":   {tcp6, udp6},
+		"meta nfproto ipv4 reject":                 {tcp6, udp6},
+		"reject with icmpv6 type admin-prohibited": {tcp4, udp4},
+		"meta mark set ip saddr drop":              {tcp6, udp6},
+		"reject with tcp reset":                    {udp4 + ",::/0"},
+	} {
+		k.load(fmt.Sprintf(rules, last))
+		for _, flags := range []string{"-j", "-jn"} {
+			found := c.Audit(t, targettest.Files(k.must("", flags, "list", "ruleset"))).Findings
+			if got := targettest.Summary(found); !slices.Equal(got, want) {
+				t.Errorf("%s, %s: got %q, want %q", last, flags, got, want)
+			}
+		}
+	}
 }

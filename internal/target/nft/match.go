@@ -61,6 +61,21 @@ func carriers(left value) region {
 	return r
 }
 
+// implied is the packets that a statement is limited to, by a match that nft adds and may not list.
+func implied(kind string, content value) (scope region, narrower bool) {
+	switch answer := content.get("type"); {
+	case kind == "reject" && answer.is("icmp"):
+		return ofFamily("ip"), true
+	case kind == "reject" && answer.is("icmpv6"):
+		return ofFamily("ip6"), true
+	case kind == "reject" && answer.is("tcp reset"):
+		return ofProtocols(false, matrix.TCP), true
+	case kind == "mangle":
+		return carriers(content.get("value")), true
+	}
+	return scope, false
+}
+
 // match returns the packets that pass a test.
 func (w *walk) match(t test) []region {
 	scope := []region{carriers(t.left)}

@@ -96,7 +96,11 @@ func (w *walk) statements(at position, list []value, regions []region) (taken bo
 		if len(regions) == 0 {
 			break
 		}
-		switch kind, content := statement.kind(); kind {
+		kind, content := statement.kind()
+		if scope, narrower := implied(kind, content); narrower {
+			regions, unconditional = within(regions, []region{scope}), false
+		}
+		switch kind {
 		case "counter", "log":
 			continue
 		case "match":
