@@ -1,6 +1,8 @@
 package target
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"maps"
 	"path/filepath"
@@ -30,48 +32,96 @@ func groupNames(c audit.Cluster) (names []string) {
 	return names
 }
 
+// ErrUnplaced is the error for a file of which nothing says the group.
+var ErrUnplaced = errors.New("does not say whose rules it holds")
+
 // GroupOfFile returns the group of the node that a file was taken from, which rules on a node do not state. It goes by
-// --target-group GROUP=FILE or GROUP=FOLDER, or else by a name such as worker.json, rules-worker/x.xml or NODE.json.
+// --target-group GROUP=FILE or GROUP=FOLDER, or else by a name such as worker.json, rules-worker/x.json or NODE.json.
 func (o Options) GroupOfFile(c audit.Cluster, file string) (string, error) {
-	if err := o.CheckGroups(c); err != nil {
-		return "", err
-	}
 	if file == stdinName {
 		file = "-"
 	}
-	for path := filepath.Clean(file); path != filepath.Dir(path); path = filepath.Dir(path) {
-		var groups []string
-		for _, group := range c.Groups {
-			if o.calls(group, path, path == filepath.Clean(file)) {
-				groups = append(groups, group.Name)
-			}
+	path := filepath.Clean(file)
+	if len(o.Groups) > 0 {
+		return o.nearest(c, file, path)
+	}
+	name := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	byName, err := o.groupCalled(c, file, name)
+	if err != nil || slices.ContainsFunc(c.Groups, func(g derive.Group) bool { return isNamed(g, name) }) {
+		return byName, err
+	}
+	byFolder, err := o.nearest(c, file, filepath.Dir(path))
+	switch {
+	case byName == "":
+		return byFolder, err
+	case err == nil && byFolder != byName: // a name that only ends in a group's may do so by chance
+		return "", contested(file, byName, byFolder)
+	}
+	return byName, nil
+}
+
+// GroupOfTree is GroupOfFile for a file in a copy of a program's configuration. Its name is the program's business and
+// says nothing of the node, and neither does the folder that holds it, if that is one of the program's own.
+func (o Options) GroupOfTree(c audit.Cluster, file string, own ...string) (string, error) {
+	path := filepath.Clean(file)
+	if len(o.Groups) == 0 {
+		if path = filepath.Dir(path); slices.Contains(own, filepath.Base(path)) {
+			path = filepath.Dir(path)
 		}
-		// "gpu-worker" ends in "worker" too.
-		slices.SortFunc(groups, func(a, b string) int { return len(b) - len(a) })
-		if len(groups) == 1 || len(groups) > 1 && len(o.Groups) == 0 && strings.HasSuffix(groups[0], groups[1]) {
-			return groups[0], nil
-		} else if len(groups) > 1 {
-			return "", fmt.Errorf("%s cannot be for both %s: a node is in one group", file, strings.Join(groups, " and "))
+	}
+	return o.nearest(c, file, path)
+}
+
+// nearest places a file by a path that leads to it, or else by the first folder above that says a group.
+func (o Options) nearest(c audit.Cluster, file, path string) (string, error) {
+	if err := o.CheckGroups(c); err != nil {
+		return "", err
+	}
+	for ; path != filepath.Dir(path); path = filepath.Dir(path) {
+		if group, err := o.groupCalled(c, file, path); group != "" || err != nil {
+			return group, err
 		}
 	}
 	if len(c.Groups) == 1 {
 		return c.Groups[0].Name, nil
 	}
-	return "", fmt.Errorf("%s does not say whose rules it holds: give --target-group GROUP=%[1]s, with one of %s",
-		file, strings.Join(groupNames(c), ", "))
+	return "", fmt.Errorf("%s %w: give --target-group GROUP=%[1]s, with one of %[3]s",
+		file, ErrUnplaced, strings.Join(groupNames(c), ", "))
 }
 
-func (o Options) calls(group derive.Group, path string, isFile bool) bool {
+// groupCalled returns the group that a path's last part says, or "".
+func (o Options) groupCalled(c audit.Cluster, file, path string) (string, error) {
+	var groups []string
+	for _, group := range c.Groups {
+		if o.calls(group, path) {
+			groups = append(groups, group.Name)
+		}
+	}
+	// "gpu-worker" ends in "worker" too.
+	slices.SortFunc(groups, func(a, b string) int { return len(b) - len(a) })
+	if len(groups) > 1 && (len(o.Groups) > 0 || !strings.HasSuffix(groups[0], groups[1])) {
+		return "", contested(file, groups...)
+	}
+	return cmp.Or(groups...), nil
+}
+
+func contested(file string, groups ...string) error {
+	return fmt.Errorf("%s cannot be for both %s: a node is in one group, which --target-group GROUP=%[1]s can name",
+		file, strings.Join(groups, " and "))
+}
+
+func (o Options) calls(group derive.Group, path string) bool {
 	name := filepath.Base(path)
 	if len(o.Groups) > 0 {
 		return slices.ContainsFunc(o.Groups[group.Name], func(given string) bool {
 			return given == name || filepath.Clean(given) == path
 		})
 	}
-	if isFile {
-		name = strings.TrimSuffix(name, filepath.Ext(name))
-	}
-	return name == group.Name || strings.HasSuffix(name, "-"+group.Name) || slices.Contains(group.Nodes, name)
+	return isNamed(group, name) || strings.HasSuffix(name, "-"+group.Name)
+}
+
+func isNamed(group derive.Group, name string) bool {
+	return name == group.Name || slices.Contains(group.Nodes, name)
 }
 
 // Unjudged gives an Unknown for each group with nodes that no file is for. With --target-group, the user has chosen the

@@ -18,6 +18,10 @@ func TestAFileIsPlacedInItsGroupOrRefused(t *testing.T) {
 		want   string
 	}{
 		{"master/worker.json", nil, "worker"},
+		{"master/no-worker.json", nil, "master/no-worker.json cannot be for both worker and master"},
+		{"rules-master/eth0/no-worker.json", nil, "rules-master/eth0/no-worker.json cannot be for both"},
+		{"worker/rules-worker.json", nil, "worker"},
+		{"master/no-worker.json", groups{"worker": {"no-worker.json"}, "master": {"master"}}, "worker"},
 		{"rules-gpu-worker/zones/public.xml", nil, "gpu-worker"},
 		{"/tmp/master-1.json", nil, "master"},
 		{"standard input", groups{"master": {"-"}}, "master"},

@@ -3,6 +3,7 @@ package firewalld
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
@@ -49,13 +50,22 @@ func (n *node) sorted(kind, priority string, otherwise int) []*definition {
 	return list
 }
 
+// groupOf places XML by its folders alone: its name is that of a zone, a policy or a service, such as kube-worker.
+func (all *files) groupOf(c audit.Cluster, f file) (string, error) {
+	if f.isXML {
+		return all.opts.GroupOfTree(c, f.name, "zones", "policies", "services")
+	}
+	return all.opts.GroupOfFile(c, f.name)
+}
+
 // nodes gathers the files by group. A file of services alone that is no group's, such as a stock one, serves all.
 func (all *files) nodes(c audit.Cluster) (nodes []*node, err error) {
 	var stock []*definition
 	for _, f := range all.list {
-		group, err := all.opts.GroupOfFile(c, f.name)
+		group, err := all.groupOf(c, f)
 		if err != nil {
-			if slices.ContainsFunc(f.definitions, func(d *definition) bool { return d.kind != serviceKind }) {
+			if !errors.Is(err, target.ErrUnplaced) ||
+				slices.ContainsFunc(f.definitions, func(d *definition) bool { return d.kind != serviceKind }) {
 				return nil, err
 			}
 			stock = append(stock, f.definitions...)
@@ -80,38 +90,6 @@ func (all *files) nodes(c audit.Cluster) (nodes []*node, err error) {
 	return nodes, all.opts.CheckGroups(c)
 }
 
-// entrances returns the zones that get the senders whom no zone names: those of --interface, or else of any interface.
-func (n *node) entrances(interfaces []string) (zones []*definition, unseen string) {
-	needsDefault := false
-	all := n.sorted(zoneKind, "", 0)
-	for _, name := range interfaces {
-		needsDefault = needsDefault ||
-			!slices.ContainsFunc(all, func(z *definition) bool { return slices.Contains(z.settings["interfaces"], name) })
-	}
-	zones = slices.DeleteFunc(slices.Clone(all), func(z *definition) bool {
-		return !slices.ContainsFunc(z.settings["interfaces"], func(name string) bool {
-			return slices.Contains(interfaces, name) || len(interfaces) == 0 && name != "lo"
-		})
-	})
-	named := n.find(defaultKind, "")
-	needsDefault = needsDefault || len(zones) == 0
-	if !needsDefault && (named == nil || len(interfaces) > 0) {
-		return zones, ""
-	}
-	all = slices.DeleteFunc(all, func(z *definition) bool {
-		return named != nil && z.name != named.name || named == nil && len(z.settings["sources"]) > 0
-	})
-	switch {
-	case len(all) == 1 && slices.Contains(zones, all[0]):
-		return zones, ""
-	case len(all) == 1:
-		return append(zones, all[0]), ""
-	case named != nil:
-		return nil, "its default zone, " + named.name + ", is not in the files"
-	}
-	return nil, "its default zone is not known: add the output of firewall-cmd --get-default-zone, or firewalld.conf"
-}
-
 // Audit implements target.Rules.
 func (all *files) Audit(c audit.Cluster) (v verdict.Verdict, err error) {
 	nodes, err := all.nodes(c)
@@ -128,11 +106,13 @@ func (all *files) Audit(c audit.Cluster) (v verdict.Verdict, err error) {
 
 func (n *node) audit(c audit.Cluster, opts target.Options) (v verdict.Verdict) {
 	needs := trustOf(c).add(opts.Needs(c, audit.Host).Of(n.group))
-	zones, unseen := n.entrances(opts.Interfaces)
-	if unseen != "" {
-		return audit.Compare(needs, audit.Policy{Unseen: map[string]string{n.group: unseen}})
+	in := n.entrances(opts.Interfaces)
+	if in.unseen != "" {
+		v = audit.Compare(needs, audit.Policy{Unseen: map[string]string{n.group: in.unseen}})
+	} else if in.assumed != "" {
+		v.Warnf("the files of %s name no default zone, so %s", n.group, in.assumed)
 	}
-	for _, zone := range zones {
+	for _, zone := range in.zones {
 		legs := n.legs(zone)
 		legs[len(legs)-1].from = matrix.Everywhere() // the same in effect, and findings need not spell out its holes
 		policy, _ := n.policy(legs...)

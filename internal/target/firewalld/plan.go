@@ -30,15 +30,15 @@ func (all *files) Plan(c audit.Cluster, mode target.Mode) (target.Plan, error) {
 	for _, d := range nodes[0].definitions {
 		p.definitions = append(p.definitions, &definition{d.kind, d.name, maps.Clone(d.settings), slices.Clone(d.rich)})
 	}
-	zones, unseen := p.entrances(all.opts.Interfaces)
-	if unseen != "" {
-		return target.Plan{}, fmt.Errorf("no plan is safe for %s: %s", p.group, unseen)
+	in := p.entrances(all.opts.Interfaces)
+	if in.unseen != "" {
+		return target.Plan{}, fmt.Errorf("no plan is safe for %s: %s", p.group, in.unseen)
 	}
 	trusted := trustOf(c)
 	p.trust(trusted)
 	needs := trusted.add(all.opts.Needs(c, audit.Host).Of(p.group))
 	byZone := map[*definition]leg{}
-	for _, entrance := range zones {
+	for _, entrance := range in.zones {
 		for _, l := range p.legs(entrance) {
 			byZone[l.zone] = leg{l.zone, slices.Concat(byZone[l.zone].from, l.from), max(byZone[l.zone].doubt, l.doubt)}
 		}

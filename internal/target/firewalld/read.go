@@ -37,14 +37,15 @@ func (d *definition) setting(key string) string { return strings.Join(d.settings
 type file struct {
 	name        string
 	definitions []*definition
+	isXML       bool
 }
 
 // Read implements target.Target. It takes firewall-cmd's listings, the XML files, and firewalld.conf.
 func (Target) Read(inputs []target.Input, opts target.Options) (target.Rules, error) {
 	all := &files{opts: opts}
 	for _, input := range inputs {
-		read := readListing
-		if strings.HasPrefix(strings.TrimSpace(input.Text), "<") {
+		read, isXML := readListing, strings.HasPrefix(strings.TrimSpace(input.Text), "<")
+		if isXML {
 			read = readXML
 		}
 		definitions, err := read(input)
@@ -56,7 +57,7 @@ func (Target) Read(inputs []target.Input, opts target.Options) (target.Rules, er
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", input.Name, err)
 		}
-		all.list = append(all.list, file{input.Name, definitions})
+		all.list = append(all.list, file{input.Name, definitions, isXML})
 	}
 	return all, nil
 }
