@@ -13,13 +13,8 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-// These keep a waiver from being a blanket.
-const (
-	// maxPorts has room for the default node-port range, which can be one finding.
-	maxPorts = 4096
-	// minLiteral is how much a pattern must spell out, where it is all that a waiver goes by.
-	minLiteral = 16
-)
+// minLiteral is how much a pattern must spell out, where it is all that keeps a waiver from being a blanket.
+const minLiteral = 16
 
 // key is one of a waiver's keys. set takes its value, or each of its values if it may have many.
 type key struct {
@@ -32,7 +27,7 @@ type key struct {
 func (r *reader) keys() []key {
 	return []key{
 		{name: "spec", required: true, set: func(w *Waiver, s string) (err error) { w.Spec, err = r.find(s); return err }},
-		{name: "ports", set: (*Waiver).setPorts},
+		{name: "ports", many: true, set: (*Waiver).addPorts},
 		{name: "group", set: func(w *Waiver, s string) error { w.group = s; return nil }},
 		{name: "kind", set: (*Waiver).setKind},
 		{name: "message", set: (*Waiver).setMessage},
@@ -65,7 +60,10 @@ func (r *reader) waiver(node *yaml.Node) (Waiver, error) {
 			return w, err
 		}
 	}
-	if w.about.Protocol == "" && w.message == nil {
+	if err := w.checkWidth(); err != nil {
+		return w, at(fields["ports"], "ports: %v", err)
+	}
+	if len(w.about) == 0 && w.message == nil {
 		return w, at(node, "the waiver must say which findings it is for: give ports or, if they concern none, message")
 	}
 	return w, nil
@@ -95,13 +93,6 @@ func (k key) read(w *Waiver, node *yaml.Node) error {
 	return nil
 }
 
-func (w *Waiver) setPorts(text string) (err error) {
-	if w.about, err = matrix.ParseFlow(text); err == nil && w.about.Ports.Max-w.about.Ports.Min >= maxPorts {
-		return fmt.Errorf("%s would hide findings that nobody has seen: give at most %d ports", text, maxPorts)
-	}
-	return err
-}
-
 func (w *Waiver) setKind(text string) error {
 	if w.kind = matrix.FindingKind(strings.ToLower(text)); !slices.Contains(waivable, w.kind) {
 		return fmt.Errorf("%q is neither missing nor excess nor unprotected; what could not be checked cannot be waived",
@@ -111,8 +102,9 @@ func (w *Waiver) setKind(text string) error {
 }
 
 func (w *Waiver) setMessage(text string) (err error) {
-	alone := w.about.Protocol == ""
-	if literal := strings.Join(strings.Fields(strings.ReplaceAll(text, "*", "")), ""); alone && len(literal) < minLiteral {
+	alone := len(w.about) == 0
+	w.spelledOut = len(strings.Join(strings.Fields(strings.ReplaceAll(text, "*", "")), "")) >= minLiteral
+	if alone && !w.spelledOut {
 		return fmt.Errorf("%q would hide findings that nobody has seen: give ports, or spell out at least %d characters",
 			text, minLiteral)
 	}

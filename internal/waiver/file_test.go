@@ -47,7 +47,9 @@ func TestVersion1ReadsAlikeHoweverItWasSaved(t *testing.T) {
 	g.Expect(first).To(Equal(Waiver{
 		Grounds: Grounds{"w.yaml:4", "The café's exporter is not documented yet.", "https://bugs.example/1", "2030-01-31"},
 		Spec:    "validation: every port in the live matrix is documented", kind: matrix.Missing, group: "worker",
-		about: matrix.Flow{Direction: matrix.Ingress, Protocol: matrix.TCP, Ports: matrix.PortRange{Min: 9100, Max: 9105}},
+		about: []matrix.Flow{
+			{Direction: matrix.Ingress, Protocol: matrix.TCP, Ports: matrix.PortRange{Min: 9100, Max: 9105}},
+		},
 
 		platforms: []string{"aws", "baremetal"}, topologies: []string{"sno"}, releases: []string{"4.20", "4.22"},
 	}))
@@ -104,6 +106,13 @@ func TestErrorsNameFileLineAndCause(t *testing.T) {
 		// There is no blanket waiver.
 		{ports, "group: worker", "line 3: the waiver must say which findings"},
 		{ports, "ports: tcp/1-65535", "line 4: ports: tcp/1-65535 would hide"},
+		{ports, "ports: tcp/32768-60999", "line 4: ports: tcp/32768-60999 would hide"},
+		{ports, "ports: [tcp/80, tcp/32768-60999]\n  kind: missing", "line 4: ports: tcp/32768-60999 would hide"},
+		{ports, "ports: tcp/1-65535\n  kind: excess", "line 4: ports: tcp/1-65535 would hide"},
+		{ports, "ports: tcp/1-65535\n  kind: excess\n  message: open", "line 4: ports: tcp/1-65535 would hide"},
+		{ports, "ports: tcp/1-65535\n  message: is closed to the cluster", "line 4: ports: tcp/1-65535 would hide"},
+		{ports, "ports: ip/6", `line 4: ports: "ip/6" is not a protocol with its ports`},
+		{ports, "ports: tcp", `line 4: ports: "tcp" is not a protocol with its ports`},
 		{ports, `message: "* * * * * * * * * * node * * * * * * * * *"`, "would hide findings"},
 	} {
 		_, err := parse(t, strings.Replace(valid, c.old, c.with, 1))

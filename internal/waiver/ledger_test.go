@@ -25,13 +25,20 @@ func with(t *testing.T, keys ...string) []Waiver {
 }
 
 func finding(kind matrix.FindingKind, ports, message string) matrix.Finding {
-	about, _ := matrix.ParseFlow(ports) // none, for ""
+	about, _ := matrix.ParseFlow(ports)      // none, for ""
+	if ports != "" && about.Protocol == "" { // one that only an audit names
+		about.Protocol = matrix.Protocol(ports)
+	}
 	about.Group = "worker"
 	return matrix.NewFinding(kind, about, message)
 }
 
 func TestAWaiverCoversOnlyWhatItNames(t *testing.T) {
-	const timeout = "node w1: the hostPort timed out"
+	const (
+		timeout = "node w1: the hostPort timed out"
+		wide    = "ports: tcp/32768-60999;kind: excess"
+		every   = "ports: sctp/1-65535;kind: excess;message: the rule for sctp/9 allows"
+	)
 	web := finding(matrix.Missing, "tcp/80", "tcp/80 (web) is not documented\n  add a row")
 	for name, c := range map[string]struct {
 		keys    string
@@ -44,6 +51,19 @@ func TestAWaiverCoversOnlyWhatItNames(t *testing.T) {
 		"inside its range":     {"ports: tcp/80-90", web, true},
 		"partly in its range":  {"ports: tcp/80-90", finding(matrix.Missing, "tcp/90-91", ""), false},
 		"a portless protocol":  {"ports: vrrp", finding(matrix.Excess, "vrrp", ""), true},
+		"one of a list":        {"ports: [udp/53, tcp/80]", web, true},
+		"none of a list":       {"ports: [udp/80, tcp/53]", web, false},
+		"the other protocols":  {"ports: other", finding(matrix.Excess, "OTHER", ""), true},
+		"not a named one":      {"ports: other", finding(matrix.Excess, "esp", ""), false},
+		"a bare number":        {"ports: ip/89", finding(matrix.Excess, "89", ""), true},
+		"a protocol's number":  {"ports: gre", finding(matrix.Excess, "47", ""), true},
+		"a rule for all":       {"ports: all", finding(matrix.Excess, "ALL", ""), true},
+		"all is no wildcard":   {"ports: all", web, false},
+		"wide excess":          {wide, finding(matrix.Excess, "tcp/32768-60999", ""), true},
+		"wide, and missing":    {wide, finding(matrix.Missing, "tcp/40000", ""), false},
+		"wide, and unknown":    {wide, finding(matrix.Unknown, "tcp/40000", ""), false},
+		"every port":           {every, finding(matrix.Excess, "sctp/1-65535", "a: the rule for sctp/9 allows it"), true},
+		"by another rule":      {every, finding(matrix.Excess, "sctp/1-65535", "a: another rule allows it"), false},
 		"all keys":             {"ports: tcp/80;group: worker;kind: missing;message: (web) * documented", web, true},
 		"another group":        {"ports: tcp/80;group: master", web, false},
 		"another kind":         {"ports: tcp/80;kind: excess", web, false},

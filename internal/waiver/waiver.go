@@ -27,11 +27,13 @@ type Waiver struct {
 	// Spec is the spec's full name.
 	Spec string
 
-	// about has the protocol and the ports. Without them the waiver is for findings that concern no port.
-	about   matrix.Flow
+	// about has the protocols and the ports. Without them the waiver is for findings that concern no port.
+	about   []matrix.Flow
 	kind    matrix.FindingKind
 	group   string
 	message *regexp.Regexp
+	// spelledOut is set if the message has at least minLiteral characters.
+	spelledOut bool
 
 	platforms, topologies, releases []string
 }
@@ -44,8 +46,7 @@ func (w Waiver) covers(f matrix.Finding) bool {
 	case !slices.Contains(waivable, f.Kind),
 		w.kind != "" && w.kind != f.Kind,
 		w.group != "" && w.group != f.Group,
-		w.about.Protocol != f.Protocol,
-		!w.about.Ports.Contains(matrix.PortRange{Min: f.MinPort, Max: f.MaxPort}):
+		!w.isAbout(f):
 		return false
 	}
 	return w.message == nil || w.message.MatchString(strings.TrimSpace(f.Message))
