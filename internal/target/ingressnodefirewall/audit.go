@@ -8,7 +8,6 @@ import (
 
 	"github.com/commatrix-tests/commatrix-tests/internal/audit"
 	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
-	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
@@ -17,27 +16,6 @@ type Target struct{}
 
 // Name implements target.Target.
 func (Target) Name() string { return "ingress-node-firewall" }
-
-// selection is an object that may select a group.
-type selection struct {
-	*object
-	doubt string
-}
-
-func (all *objects) selecting(c audit.Cluster, group derive.Group) (list []selection) {
-	for _, o := range all.firewalls {
-		switch selects := all.selects(o, c, group); {
-		case selects == none:
-		case selects == unsure:
-			list = append(list, selection{o, "it is not known to select all of " + group.Name + ": add the Nodes to the files"})
-		case o.Status.SyncStatus == "Error":
-			list = append(list, selection{o, "the operator failed to load it"})
-		default:
-			list = append(list, selection{o, ""})
-		}
-	}
-	return list
-}
 
 // Audit implements target.Rules. Each interface that an object names, or each of --interface, is judged by itself.
 func (all *objects) Audit(c audit.Cluster) (v verdict.Verdict, err error) {
@@ -71,7 +49,13 @@ func (all *objects) Audit(c audit.Cluster) (v verdict.Verdict, err error) {
 			addNew(&v, found)
 		}
 	}
-	if c.Nodes == nil && len(c.Groups) > 1 {
+	for _, o := range all.firewalls {
+		if places := all.unjudged(o, c); len(places) > 0 {
+			v.Warnf("%s may also filter %s, which this audit does not judge, so a plan only adds to it",
+				o.Metadata.Name, strings.Join(places, ", "))
+		}
+	}
+	if c.Nodes == nil {
 		v.Notef("the nodes of each group are taken to have no role but that one")
 	}
 	audit.Sort(v.Findings)

@@ -84,7 +84,7 @@ func brief(findings []matrix.Finding) string {
 
 func TestHandMadeRulesWithOneChange(t *testing.T) {
 	for _, change := range changes {
-		found := caseOf(handRows...).Audit(t, targettest.Files(strings.Replace(handMade, change.old, change.new, 1))).Findings
+		found := caseOf(handRows...).Audit(t, withMasters(strings.Replace(handMade, change.old, change.new, 1))).Findings
 		if got := brief(found); got != change.want {
 			t.Errorf("%s: got %q, want %q: %+v", change.name, got, change.want, avoidable(found))
 		}
@@ -111,8 +111,11 @@ func TestAnObjectCountsOnlyWhereItIsSureToBe(t *testing.T) {
 	g.Expect(sctp(byZone, nodes("a"))).To(BeEmpty())
 	g.Expect(sctp(byZone, nodes("b"))).To(Equal("unknown"))
 	g.Expect(sctp(strings.Replace(handMade, "control-plane", "infra", 1))).To(Equal("world"))
-	g.Expect(sctp(handMade + "status: {syncStatus: Error}\n")).To(Equal("unknown"))
-	g.Expect(sctp(strings.Replace(handMade, "order: 90", "order: 100", 1))).To(Equal("unknown"))
+	masters := nodeWith("master-0", "control-plane") + "---\n" + nodeWith("master-1", "control-plane")
+	g.Expect(sctp(handMade)).To(Equal("unknown"))
+	g.Expect(sctp(handMade, masters)).To(BeEmpty())
+	g.Expect(sctp(handMade+"status: {syncStatus: Error}\n", masters)).To(Equal("unknown"))
+	g.Expect(sctp(strings.Replace(handMade, "order: 90", "order: 100", 1), masters)).To(Equal("unknown"))
 	g.Expect(sctp(`{"kind": "List", "items": []}`)).To(Equal("world"))
 	c.Options.Interfaces = []string{"eth2"}
 	g.Expect(sctp(handMade)).To(Equal("world"))

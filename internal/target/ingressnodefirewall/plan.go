@@ -17,6 +17,9 @@ func (all *objects) Plan(c audit.Cluster, mode target.Mode) (plan target.Plan, e
 	needs, after := needsWithReplies(c, all.opts), *all
 	after.firewalls = slices.Clone(all.firewalls)
 	for i, o := range all.firewalls {
+		if !slices.ContainsFunc(o.Spec.Interfaces, all.judges) {
+			continue
+		}
 		groups, alone := all.groupsOf(o, c)
 		if !alone {
 			plan.Left.Warnf("%s is left as it is, since it shares its nodes with another object, or is in doubt",
@@ -28,7 +31,7 @@ func (all *objects) Plan(c audit.Cluster, mode target.Mode) (plan target.Plan, e
 		t := tableOf([]selection{{object: o}})
 		policy, origins := t.policy(groups)
 		changes := audit.Sync(needs.Of(groups...), policy)
-		if mode == target.Reset {
+		if mode == target.Reset && len(all.unjudged(o, c)) == 0 {
 			changes = audit.Reset(needs.Of(groups...), policy)
 		}
 		if len(changes.Add)+len(changes.Remove) == 0 {
@@ -68,7 +71,7 @@ func (all *objects) Plan(c audit.Cluster, mode target.Mode) (plan target.Plan, e
 func (all *objects) groupsOf(o *object, c audit.Cluster) (groups []string, alone bool) {
 	for _, group := range c.Groups {
 		selected := all.selecting(c, group)
-		if slices.ContainsFunc(selected, func(s selection) bool { return s.object == o }) {
+		if slices.ContainsFunc(selected, func(s selection) bool { return s.includes(o) }) {
 			if len(selected) > 1 || selected[0].doubt != "" {
 				return nil, false
 			}

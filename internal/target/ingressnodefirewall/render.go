@@ -1,6 +1,7 @@
 package ingressnodefirewall
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"regexp"
@@ -19,7 +20,7 @@ import (
 // interfaceName is what both Linux and the operator's webhook take.
 var interfaceName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_.-]{0,14}$`)
 
-// Render implements target.Target. It writes an object for each group.
+// Render implements target.Target. It writes a file for each group, with an object for each of its selectors.
 func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, err error) {
 	if len(opts.Interfaces) == 0 {
 		return r, errors.New("an IngressNodeFirewall must name the nodes' interfaces: give --interface")
@@ -32,12 +33,8 @@ func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, 
 	needs := needsWithReplies(c, opts)
 	rendered := &objects{opts: opts}
 	for _, group := range c.Groups {
-		o := &object{APIVersion: apiVersion, Kind: kind}
-		o.Metadata.Name, o.Spec.Interfaces = "commatrix-"+strings.ReplaceAll(group.Name, "_", "-"), opts.Interfaces
-		if problems := validation.IsDNS1123Subdomain(o.Metadata.Name); len(problems) > 0 {
-			return r, fmt.Errorf("the group %q cannot name an object: %s", group.Name, problems[0])
-		}
-		if o.Spec.NodeSelector, err = selectorOf(c, group, opts); err != nil {
+		selectors, err := selectorsOf(c, group, opts)
+		if err != nil {
 			return r, err
 		}
 		openings := slices.DeleteFunc(needs.Of(group.Name).Openings(), func(o audit.Opening) bool {
@@ -46,16 +43,32 @@ func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, 
 		if err := target.ByAddress(openings); err != nil {
 			return r, err
 		}
-		o.Spec.Ingress = express(openings, tableOf(nil), []origin{{matrix.Everywhere()[0], 0}, {matrix.Everywhere()[1], 0}})
-		checkQuota(&r.Verdict, o, group.Name)
-		if err := rendered.add(o); err != nil {
-			return r, err
+		ingress := express(openings, tableOf(nil), []origin{{matrix.Everywhere()[0], 0}, {matrix.Everywhere()[1], 0}})
+		name := "commatrix-" + strings.ReplaceAll(group.Name, "_", "-")
+		var texts [][]byte
+		for i, selector := range selectors {
+			o := &object{APIVersion: apiVersion, Kind: kind}
+			o.Spec.NodeSelector, o.Spec.Interfaces, o.Spec.Ingress = selector, opts.Interfaces, ingress
+			if o.Metadata.Name = name; i > 0 {
+				o.Metadata.Name += "-" + controlPlane
+			} else {
+				checkQuota(&r.Verdict, o, group.Name)
+			}
+			if problems := validation.IsDNS1123Subdomain(o.Metadata.Name); len(problems) > 0 {
+				return r, fmt.Errorf("the group %q cannot name an object: %s", group.Name, problems[0])
+			}
+			if err := rendered.add(o); err != nil {
+				return r, err
+			}
+			text, err := yaml.Marshal(o)
+			if err != nil {
+				return r, err
+			}
+			texts = append(texts, text)
 		}
-		text, err := yaml.Marshal(o)
-		if err != nil {
-			return r, err
-		}
-		r.Files = append(r.Files, output.File{Name: "ingress-node-firewall-" + group.Name + ".yaml", Content: text})
+		r.Files = append(r.Files, output.File{
+			Name: "ingress-node-firewall-" + group.Name + ".yaml", Content: bytes.Join(texts, []byte("---\n")),
+		})
 	}
 	found, err := rendered.Audit(c)
 	r.Add(found)

@@ -95,7 +95,7 @@ func (s *server) Run(args []string) error {
 
 func (s *server) Dump() []target.Input {
 	text, _ := json.Marshal(s.Object)
-	return targettest.Files(string(text))
+	return withMasters(string(text))
 }
 
 func TestPlansMendHandMadeRules(t *testing.T) {
@@ -105,7 +105,7 @@ func TestPlansMendHandMadeRules(t *testing.T) {
 		NewWithT(t).Expect(brief(c.ApplyPlan(t, serving(text), target.Sync))).NotTo(ContainSubstring("missing"), change.name)
 		NewWithT(t).Expect(brief(c.ApplyPlan(t, serving(text), target.Reset))).To(BeEmpty(), change.name)
 	}
-	two := targettest.Files(strings.Replace(handMade, "6443}", "6444}", 1), strings.Replace(handMade, "site", "more", 1))
+	two := withMasters(strings.Replace(handMade, "6443}", "6444}", 1), strings.Replace(handMade, "site", "more", 1))
 	NewWithT(t).Expect(c.Plan(t, two, target.Reset)).To(And(HaveField("Add", BeEmpty()), HaveField("Remove", BeEmpty())))
 }
 
