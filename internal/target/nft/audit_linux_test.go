@@ -130,7 +130,7 @@ var changes = []struct{ old, new, want string }{
 	{"#other", "table ip more { chain c { type filter hook input priority 9; tcp dport 22 drop; }; }",
 		"missing master tcp/22"},
 	{"#other", "table inet more { chain c { type filter hook prerouting priority 0; tcp dport 23 accept; }; }", ""},
-	{"#other", "table inet more { chain c { type filter hook output priority 0; policy drop; }; }", ""},
+	{"#other", "table inet more { chain c { type filter hook output priority 0; tcp dport 22 drop; }; }", ""},
 	{"#other", "table ip more { chain c { type nat hook prerouting priority 0; tcp dport 23 redirect to 22; }; }",
 		"unknown master tcp/23"},
 	{"#early", "tcp dport 22 ip saddr @banned drop", "unknown master tcp/22"},
@@ -217,7 +217,6 @@ func TestAStatementForOneFamilyOrProtocolLeavesTheOthers(t *testing.T) {
 		"reject with icmp type port-unreachable":   {tcp6, udp6},
 		"meta nfproto ipv4 reject":                 {tcp6, udp6},
 		"reject with icmpv6 type admin-prohibited": {tcp4, udp4},
-		"meta mark set ip saddr drop":              {tcp6, udp6},
 		"reject with tcp reset":                    {udp4 + ",::/0"},
 	} {
 		k.load(fmt.Sprintf(rules, last))

@@ -70,8 +70,6 @@ func implied(kind string, content value) (scope region, narrower bool) {
 		return ofFamily("ip6"), true
 	case kind == "reject" && answer.is("tcp reset"):
 		return ofProtocols(false, matrix.TCP), true
-	case kind == "mangle":
-		return carriers(content.get("value")), true
 	}
 	return scope, false
 }
@@ -79,6 +77,9 @@ func implied(kind string, content value) (scope region, narrower bool) {
 // match returns the packets that pass a test.
 func (w *walk) match(t test) []region {
 	scope := []region{carriers(t.left)}
+	if t.why == "" && len(t.values) > 0 && w.readsTranslated(t.left) {
+		t.why = fmt.Sprintf("it reads %q after translation, which no row states", t.left.selector())
+	}
 	if t.why == "" {
 		if parts, followed := w.follow(t); followed {
 			return within(scope, parts)
@@ -89,7 +90,7 @@ func (w *walk) match(t test) []region {
 }
 
 func (w *walk) follow(t test) (parts []region, followed bool) {
-	selector, negated := t.left.selector(), t.op == "!="
+	selector, negated := w.packet.asSent(t.left.selector()), t.op == "!="
 	if slices.Contains([]string{"tcp dport", "udp dport", "sctp dport", "th dport"}, selector) {
 		r := ofProtocols(false, withPorts...)
 		r.ports, followed = portsOf(t)
@@ -106,6 +107,9 @@ func (w *walk) follow(t test) (parts []region, followed bool) {
 		return w.followConcat(t)
 	case "ip saddr", "ip6 saddr":
 		networks, followed := networksOf(t.values)
+		if w.packet.reply && len(audit.Subtract(networks, noNodes)) == 0 { // no reply goes to such an address
+			networks = nil
+		}
 		if negated {
 			networks = audit.Subtract(matrix.Everywhere(), networks)
 		}

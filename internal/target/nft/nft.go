@@ -64,27 +64,47 @@ func (l *listings) Audit(c audit.Cluster) (v verdict.Verdict, err error) {
 	return v, nil
 }
 
-// audit judges new connections, then their later packets, then the rows that are translated before the input hook.
+// audit judges new connections and their later packets, then the rows that are translated before the input hook, and
+// then the chains by which packets leave the node.
 func (n node) audit(atInterface audit.Needs) verdict.Verdict {
-	chains := n.baseChains()
+	chains := n.baseChains(inbound...)
 	policy, _ := n.policy(chains, first)
 	v := audit.Compare(n.needs, policy)
+	addNew(&v, afterFirst, n.closed(n.needs, chains, later))
 
-	policy, _ = n.policy(chains, later)
-	for _, f := range audit.Closed(n.needs, policy).Findings {
-		if !slices.ContainsFunc(v.Findings, func(known matrix.Finding) bool {
+	translated := translatedOf(atInterface.Of(n.needs.Subjects...))
+	early := slices.DeleteFunc(chains, func(c *chain) bool { return c.Hook == "input" || c.Type == "nat" })
+	found := n.closed(translated, early, first.sentOn())
+	addNew(&v, "", found)
+	for _, warning := range found.Warnings { // a row with both paths has been warned of
+		if !slices.Contains(v.Warnings, warning) {
+			v.Warnings = append(v.Warnings, warning)
+		}
+	}
+	addNew(&v, afterFirst, n.closed(translated, early, later.sentOn()))
+
+	v.Add(n.auditLeaving(translated))
+	return v
+}
+
+const afterFirst = "after a connection's first packet, "
+
+// closed returns what some chains shut out of the needs.
+func (n node) closed(needs audit.Needs, chains []*chain, p packet) verdict.Verdict {
+	policy, _ := n.policy(chains, p)
+	return audit.Closed(needs, policy)
+}
+
+// addNew adds, behind some words, the findings that are not within one that is known and is no excess.
+func addNew(v *verdict.Verdict, words string, found verdict.Verdict) {
+	before := v.Findings
+	for _, f := range found.Findings {
+		if !slices.ContainsFunc(before, func(known matrix.Finding) bool {
 			return known.Kind != matrix.Excess && known.Protocol == f.Protocol &&
-				known.MinPort <= f.MaxPort && f.MinPort <= known.MaxPort
+				known.MinPort <= f.MinPort && f.MaxPort <= known.MaxPort
 		}) {
-			f.Message = "after a connection's first packet, " + f.Message
+			f.Message = words + f.Message
 			v.Findings = append(v.Findings, f)
 		}
 	}
-
-	translated := atInterface.Of(n.needs.Subjects...)
-	translated.List = slices.DeleteFunc(translated.List, func(need audit.Need) bool { return !need.Row.Translated() })
-	early := slices.DeleteFunc(chains, func(c *chain) bool { return c.Hook == "input" || c.Type == "nat" })
-	policy, _ = n.policy(early, first)
-	v.Add(audit.Closed(translated, policy))
-	return v
 }

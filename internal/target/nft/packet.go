@@ -10,9 +10,15 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-// packet is what is fixed about the packets that are judged. All come from another machine to an address of the node,
-// and are not translated.
-type packet struct{ state, flags uint64 }
+// packet is what is fixed about the packets that are judged. All are of a connection that another machine opens to an
+// address of the node.
+type packet struct {
+	state, flags uint64
+	// translated is set if the connection is sent on to an address and a port that no row states.
+	translated bool
+	// reply is set for those that go back to the client.
+	reply bool
+}
 
 // bits holds the values of the states and statuses of a connection, and of TCP's flags.
 var bits = map[string]uint64{
@@ -21,12 +27,33 @@ var bits = map[string]uint64{
 }
 
 var (
-	first = packet{bits["new"], bits["syn"]}
-	later = packet{bits["established"], bits["ack"]}
+	first      = packet{state: bits["new"], flags: bits["syn"]}
+	later      = packet{state: bits["established"], flags: bits["ack"]}
+	firstReply = packet{state: bits["established"], flags: bits["syn"] | bits["ack"], reply: true}
+	laterReply = packet{state: bits["established"], flags: bits["ack"], reply: true}
 )
 
-// conntrackPriority is where, in the prerouting hook, a packet gets its state.
+func (p packet) opens() bool { return p.state == bits["new"] }
+
+// mirrored pairs what a reply has with what the packet that it answers has.
+var mirrored = strings.NewReplacer("sport", "dport", "dport", "sport", "saddr", "daddr", "daddr", "saddr",
+	"iif", "oif", "oif", "iif")
+
+// asSent returns the selector that reads the same from the client's packet.
+func (p packet) asSent(selector string) string {
+	if p.reply {
+		return mirrored.Replace(selector)
+	}
+	return selector
+}
+
+// conntrackPriority is where, in the prerouting and output hooks, a packet gets its state.
 const conntrackPriority = -200
+
+// tracked reports whether a base chain's packets have a state.
+func (c *chain) tracked() bool {
+	return c.Prio > conntrackPriority || slices.Contains([]string{"input", "forward", "postrouting"}, c.Hook)
+}
 
 // multicasts is the protocols of a matrix whose packets may go to a group, rather than to the node.
 var multicasts = []matrix.Protocol{matrix.IGMP, matrix.VRRP}
@@ -68,10 +95,14 @@ func (w *walk) followFact(t test, selector string) (parts []region, followed boo
 		if untracked, _ := t.onBits(bits["untracked"] & mask); untracked != holds && w.notrack {
 			return []region{everything().doubted("another rule keeps some packets from being tracked")}, followed
 		}
-		return when(holds), followed && (w.base.Hook == "input" || w.base.Prio > conntrackPriority)
+		return when(holds), followed && w.base.tracked()
 	case "ct status":
-		return nil, t.op == "in" && len(t.values) == 1 && t.lists("dnat", "snat", "16", "32")
+		holds, followed := w.hasStatus(t)
+		return when(holds), followed
 	case "meta pkttype":
+		if w.packet.reply {
+			return nil, false
+		}
 		holds, toGroup := t.lists("host", "unicast", "0") != negated, t.lists("multicast", "2") != negated
 		if holds == toGroup {
 			return when(holds), true

@@ -60,7 +60,7 @@ func (l *listings) Plan(c audit.Cluster, mode target.Mode) (plan target.Plan, er
 		thinned = append(thinned, in)
 		plan.Remove = append(plan.Remove, command("it has excess", "delete", in, "handle "+strconv.Itoa(r.Handle)))
 	}
-	for _, base := range n.baseChains() {
+	for _, base := range n.baseChains(inbound...) {
 		if base.Type == "nat" || n.doubtAbout(base) != "" {
 			continue
 		}
@@ -102,7 +102,7 @@ func (l *listing) clone() *listing {
 
 // changes removes only a rule that does one thing, in one place.
 func (n node) changes(mode target.Mode) (audit.Changes, []*rule) {
-	policy, origins := n.policy(n.baseChains(), first)
+	policy, origins := n.policy(n.baseChains(inbound...), first)
 	if mode == target.Sync {
 		return audit.Sync(n.needs, policy), origins
 	}

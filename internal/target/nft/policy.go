@@ -14,7 +14,7 @@ func (n node) policy(chains []*chain, p packet) (policy audit.Policy, origins []
 	w := &walk{node: n, packet: p}
 	var tiers [][]outcome
 	for _, w.base = range chains {
-		if w.base.Type == "nat" && p != first {
+		if w.base.Type == "nat" && !p.opens() {
 			continue
 		}
 		w.outcomes, w.steps = nil, 0

@@ -116,19 +116,22 @@ func (l *listing) add(item target.Document) error {
 	return nil
 }
 
-// inbound is the hooks that a packet for the node crosses, in their order.
-var inbound = []string{"ingress", "prerouting", "input"}
+// The hooks, in their order, that a packet crosses if it is for the node, and if it is from the node.
+var (
+	inbound  = []string{"ingress", "prerouting", "input"}
+	outbound = []string{"output", "postrouting", "egress"}
+)
 
-// baseChains returns the chains on those hooks, in the order in which they see a packet.
-func (l *listing) baseChains() (chains []*chain) {
+// baseChains returns the chains on some hooks, in the order in which they see a packet.
+func (l *listing) baseChains(hooks ...string) (chains []*chain) {
 	for _, c := range l.chains {
 		dormant := slices.ContainsFunc(l.flags[c.sibling("")].items(), func(f value) bool { return f.is("dormant") })
-		if slices.Contains(inbound, c.Hook) && c.Family != "arp" && !dormant {
+		if slices.Contains(hooks, c.Hook) && c.Family != "arp" && !dormant {
 			chains = append(chains, c)
 		}
 	}
 	slices.SortFunc(chains, func(a, b *chain) int {
-		return cmp.Or(cmp.Compare(slices.Index(inbound, a.Hook), slices.Index(inbound, b.Hook)),
+		return cmp.Or(cmp.Compare(slices.Index(hooks, a.Hook), slices.Index(hooks, b.Hook)),
 			cmp.Compare(a.Prio, b.Prio), cmp.Compare(a.String(), b.String()))
 	})
 	return chains
@@ -136,7 +139,7 @@ func (l *listing) baseChains() (chains []*chain) {
 
 // doubtAbout says why a base chain may not see a packet at all.
 func (l *listing) doubtAbout(c *chain) string {
-	if c.Hook == "ingress" || c.Family == "bridge" {
+	if c.Hook == "ingress" || c.Hook == "egress" || c.Family == "bridge" {
 		return "its chain sees only some devices"
 	}
 	for _, flag := range l.flags[c.sibling("")].items() {
