@@ -51,7 +51,11 @@ func (l *listings) Plan(c audit.Cluster, mode target.Mode) (plan target.Plan, er
 			return plan, fmt.Errorf("%s: no command can safely name the chain %q", n.file, in.ref)
 		}
 	}
-	changes, origins := n.changes(mode)
+	atInterface := l.opts.Needs(c, audit.Interface)
+	changes, origins := n.changes(mode, n.kept(translatedOf(atInterface.Of(n.needs.Subjects...))))
+	if err := target.ByAddress(changes.Add); err != nil && len(changes.Remove) > 0 {
+		return plan, fmt.Errorf("a reset would close what is needed: %w", err)
+	}
 	var thinned []*chain
 	for _, i := range changes.Remove {
 		r := origins[i]
@@ -83,7 +87,7 @@ func (l *listings) Plan(c audit.Cluster, mode target.Mode) (plan target.Plan, er
 			}
 		}
 	}
-	plan.Left = n.audit(l.opts.Needs(c, audit.Interface))
+	plan.Left = n.audit(atInterface)
 	plan.Left.Warnf("the plan lasts until the rules are next loaded: mend their file too, or use \"firewall apply\"")
 	audit.Sort(plan.Left.Findings)
 	return plan, nil
@@ -101,7 +105,7 @@ func (l *listing) clone() *listing {
 }
 
 // changes removes only a rule that does one thing, in one place.
-func (n node) changes(mode target.Mode) (audit.Changes, []*rule) {
+func (n node) changes(mode target.Mode, kept map[ref]bool) (audit.Changes, []*rule) {
 	policy, origins := n.policy(n.baseChains(inbound...), first)
 	if mode == target.Sync {
 		return audit.Sync(n.needs, policy), origins
@@ -111,7 +115,7 @@ func (n node) changes(mode target.Mode) (audit.Changes, []*rule) {
 		uses[r]++
 	}
 	for i, r := range origins {
-		policy.Rules[i].Foreign = r == nil || r.Handle == 0 || uses[r] > 1 ||
+		policy.Rules[i].Foreign = r == nil || r.Handle == 0 || uses[r] > 1 || kept[ref{r.Family, r.Table, r.Chain}] ||
 			slices.ContainsFunc(r.Expr, func(statement value) bool { return statement.get("vmap").exists() })
 	}
 	return audit.Reset(n.needs, policy), origins

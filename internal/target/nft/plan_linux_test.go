@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 	"pgregory.net/rapid"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/nft"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/targettest"
@@ -55,4 +56,36 @@ func TestNoPlanNamesAChainThatNftWouldTakeForCommands(t *testing.T) {
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	_, err = rules.(target.Planner).Plan(caseOf(false, "master tcp/22").Cluster, target.Sync)
 	NewWithT(t).Expect(err).To(MatchError(ContainSubstring("no command can safely name")))
+}
+
+func TestNoResetShutsOutSourcesWhoseAddressesAreNotKnown(t *testing.T) {
+	g, k := NewWithT(t), newKernel(t).load(`table inet t { chain c { type filter hook input priority 0; policy drop
+		tcp dport 10250 accept; }; }`)
+	for _, sources := range []string{"cluster", "master,192.0.2.0/24"} {
+		c := audit.FromMatrix(targettest.Matrix("master tcp/10250 " + sources))
+		rules, err := nft.Target{}.Read(k.Dump(), target.Options{RestrictSources: true})
+		g.Expect(err).NotTo(HaveOccurred())
+		_, err = rules.(target.Planner).Plan(c, target.Reset)
+		g.Expect(err).To(MatchError(MatchRegexp("a reset would close what is needed: tcp/10250 .* not known")))
+		_, err = rules.(target.Planner).Plan(c, target.Sync)
+		g.Expect(err).NotTo(HaveOccurred())
+	}
+}
+
+func TestAResetRemovesNothingThatItCannotAddBack(t *testing.T) {
+	k, c := newKernel(t), caseOf(false, "master tcp/22", "master tcp/30080 nat")
+	const input = "type filter hook input priority 0; policy drop; "
+	const output = "type filter hook output priority 0; policy drop; "
+	for _, chain := range []string{
+		"type filter hook prerouting priority 0; policy drop; accept",
+		"type filter hook prerouting priority 0; policy drop; tcp dport 22 accept; tcp dport 8080 accept",
+		"type nat hook prerouting priority -100; policy drop; tcp dport 22-23 accept",
+		input + "jump both; }; chain both { accept; }; chain d { " + output + "jump both",
+		input + "jump both; }; chain both { accept; }; chain d { " + output + "ip protocol vmap { tcp : goto both }",
+	} {
+		plan := c.Plan(t, k.load("table inet t { chain c { "+chain+"; }; }").Dump(), target.Reset)
+		if len(plan.Remove) > 0 {
+			t.Errorf("%s:\n%s", chain, plan.Script())
+		}
+	}
 }

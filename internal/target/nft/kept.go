@@ -1,0 +1,57 @@
+package nft
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/audit"
+)
+
+// kept returns the chains from which a plan removes nothing, since it could not add back all that a rule there admits:
+// a translated row's new port is not known, and nothing is inserted in a nat chain or on another hook.
+func (l *listing) kept(translated audit.Needs) map[ref]bool {
+	reached := map[ref]bool{}
+	for _, c := range l.chains {
+		elsewhere := c.Hook != "" && !slices.Contains(inbound, c.Hook)
+		if elsewhere || c.Type == "nat" || c.afterDNAT() && len(translated.List) > 0 {
+			l.reach(c.ref, reached)
+		}
+	}
+	return reached
+}
+
+// reach marks a chain, and all that it may lead to.
+func (l *listing) reach(name ref, reached map[ref]bool) {
+	if reached[name] || l.chains[name] == nil {
+		return
+	}
+	reached[name] = true
+	for _, r := range l.chains[name].rules {
+		for _, statement := range r.Expr {
+			for _, to := range l.targets(name, statement) {
+				l.reach(name.sibling(to), reached)
+			}
+		}
+	}
+}
+
+// targets returns the chains that a statement jumps or goes to, by itself or through a verdict map.
+func (l *listing) targets(in ref, statement value) (names []string) {
+	switch kind, content := statement.kind(); kind {
+	case "jump", "goto":
+		return []string{content.get("target").text}
+	case "vmap":
+		data := content.get("data")
+		entries := data.get("set").list
+		if s := l.sets[in.sibling(strings.TrimPrefix(data.text, "@"))]; s != nil {
+			entries = s.Elem
+		}
+		for _, entry := range entries {
+			if len(entry.list) == 2 {
+				_, verdict := entry.list[1].kind()
+				names = append(names, verdict.get("target").text)
+			}
+		}
+	}
+	return names
+}
