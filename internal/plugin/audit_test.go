@@ -118,6 +118,24 @@ func TestAMatrixFileTakesTheAddressesOfADump(t *testing.T) {
 	g.Expect(run(t, rules, onDump(args...)...).stdout).To(HavePrefix("missing: tcp/22 on worker is closed to master:"))
 }
 
+func TestAMatrixWithoutSourcesNeverPassesAtTheEdge(t *testing.T) {
+	g := NewWithT(t)
+	rules := "{apiVersion: metal-stack.io/v1, kind: ClusterwideNetworkPolicy, metadata: {name: p, namespace: firewall}," +
+		" spec: {description: synthetic}}"
+	stated := file(t, "stated.csv", "Protocol,Port,NodeGroup,Sources\nTCP,6443,master,cluster\n")
+	g.Expect(run(t, rules, "audit", "metal-stack", "-", "--matrix", stated).err).To(Succeed())
+
+	lost := file(t, "lost.csv", header+"Ingress,TCP,6443,,,,,master,false")
+	for _, args := range [][]string{
+		{"audit", "metal-stack", "-"}, {"audit", "metal-stack", "-", "--plan=sync"},
+		{"generate", "--format=metal-stack", "--destDir", t.TempDir()},
+	} {
+		r := run(t, rules, append(args, "--matrix", lost)...)
+		g.Expect(r.err).To(MatchError(cli.ErrFailed))
+		g.Expect(r.stdout + r.stderr).To(ContainSubstring("unknown: the matrix states no sources"))
+	}
+}
+
 func TestAnIncompleteDumpNeitherPassesNorResets(t *testing.T) {
 	g := NewWithT(t)
 	dir := filepath.Dir(file(t, "pods.json", `{"kind": "PodList", "items": [{"meta`))

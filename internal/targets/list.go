@@ -28,6 +28,8 @@ type Entry struct {
 	Takes, ToRender, ToAudit Option
 	// Claim is that of its spec, unless its rules are held against the matrix. Never change one.
 	Claim string
+	// OutsideOnly is set for a filter that only clients outside the cluster cross.
+	OutsideOnly bool
 }
 
 // All returns every target. Each has a spec in the perimeter suite.
@@ -36,7 +38,10 @@ func All() []Entry {
 		{Target: aws.Target{}, Takes: Groups | MachineNetworks | RuleQuota, ToAudit: InfraID | Network},
 		{Target: gcp.Target{}, Takes: InfraID | Network | Groups | MachineNetworks | RuleQuota},
 		{Target: ibm.Target{}, Takes: Groups | MachineNetworks | RuleQuota, ToAudit: InfraID | ClusterID | Network},
-		{Target: metalstack.Target{}, Takes: ClusterID | MachineNetworks | RuleQuota | SSHFrom, ToRender: Existing},
+		{
+			Target: metalstack.Target{}, Takes: ClusterID | MachineNetworks | RuleQuota | SSHFrom, ToRender: Existing,
+			OutsideOnly: true,
+		},
 		{Target: firewalld.Target{}, Takes: RestrictSources | Interfaces, ToAudit: Groups},
 		{Target: ingressnodefirewall.Target{}, Takes: Groups | RestrictSources | Interfaces},
 		{Target: nft.Target{}, Takes: RestrictSources, ToAudit: Groups | Interfaces},

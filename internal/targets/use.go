@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/audit"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
@@ -42,10 +43,21 @@ func (c Cluster) complete(opts target.Options, heeded Option) target.Options {
 	return opts
 }
 
+// gapsFor returns why a target may need more than the matrix asks of it.
+func (c Cluster) gapsFor(e Entry) []matrix.Finding {
+	if !c.Sourceless || !e.OutsideOnly {
+		return c.gaps
+	}
+	return append(slices.Clone(c.gaps), matrix.Finding{
+		Kind:    matrix.Unknown,
+		Message: "the matrix states no sources, so it is not known which of its rows cross this firewall",
+	})
+}
+
 // Generate renders a cluster's rules.
 func (e Entry) Generate(c Cluster, opts target.Options) (target.Rendering, error) {
 	rendering, err := e.Render(c.Cluster, c.complete(opts, e.RenderOptions()))
-	rendering.Findings = append(rendering.Findings, c.gaps...)
+	rendering.Findings = append(rendering.Findings, c.gapsFor(e)...)
 	audit.Sort(rendering.Findings)
 	return rendering, err
 }
@@ -110,8 +122,8 @@ func (r *Reading) Audit(ctx context.Context, c Cluster) (v verdict.Verdict, _ er
 	default:
 		v, err = rules.Audit(c.Cluster)
 	}
-	if len(c.gaps) > 0 {
-		v.Findings = append(v.Findings, c.gaps...)
+	if gaps := c.gapsFor(r.entry); len(gaps) > 0 {
+		v.Findings = append(v.Findings, gaps...)
 		audit.Sort(v.Findings)
 	}
 	return v, err
@@ -132,6 +144,6 @@ func (r *Reading) Plan(c Cluster, mode target.Mode) (target.Plan, error) {
 		return target.Plan{}, err
 	}
 	plan, err := rules.(target.Planner).Plan(c.Cluster, mode)
-	plan.Left.Findings = append(plan.Left.Findings, c.gaps...)
+	plan.Left.Findings = append(plan.Left.Findings, c.gapsFor(r.entry)...)
 	return plan, err
 }

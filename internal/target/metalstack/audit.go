@@ -2,7 +2,6 @@ package metalstack
 
 import (
 	"cmp"
-	"net/netip"
 	"slices"
 	"strconv"
 
@@ -12,9 +11,10 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-// needsOf returns the flows that come from outside the cluster, and SSH if that is asked for.
-func needsOf(c audit.Cluster, opts target.Options) audit.Needs {
+// needsOf returns the flows that come from outside the cluster, the API's endpoint, and SSH if that is asked for.
+func needsOf(c audit.Cluster, opts target.Options, e endpoint) audit.Needs {
 	needs := opts.Needs(c, audit.Edge)
+	needs.List = append(needs.List, e.clients(needs)...)
 	if ssh := (audit.Peers{Networks: opts.SSHFrom}); !ssh.Empty() {
 		for _, subject := range needs.Subjects {
 			row := matrix.Flow{
@@ -34,9 +34,9 @@ func (f *firewall) controlled() bool {
 
 func (f *firewall) sets() []*ruleSet {
 	if f.initial == nil {
-		return slices.Concat(f.policies, f.services)
+		return slices.Clone(f.policies)
 	}
-	return slices.Concat([]*ruleSet{f.initial}, f.policies, f.services)
+	return slices.Concat([]*ruleSet{f.initial}, f.policies)
 }
 
 // inForce returns the sets that a running firewall is sure to have.
@@ -65,13 +65,22 @@ func policyOf(sets []*ruleSet, subjects []string) (policy audit.Policy, origins 
 
 // Audit implements target.Rules.
 func (f *firewall) Audit(c audit.Cluster) (verdict.Verdict, error) {
-	needs := needsOf(c, f.opts)
 	var v verdict.Verdict
 	if why := f.whyUnseen(); why != "" {
 		v.Failf(matrix.Unknown, matrix.Flow{}, "the firewall's rules are not known: %s", why)
 	} else {
-		v = f.compare(needs)
-		f.warnOfCutOff(c, &v)
+		e := f.endpoint(c)
+		v = f.compare(needsOf(c, f.opts, e), e)
+		f.warnOfCutOff(e, &v)
+		f.checkCurrent(&v)
+		if f.unseen != "" {
+			v.Failf(matrix.Unknown, matrix.Flow{}, "the rules that a new firewall starts with are not known: %s", f.unseen)
+		}
+	}
+	for _, s := range f.services {
+		v.Add(s.remarks)
+		v.Notef("%s opens %v to %s, at its own address only", s.object, s.ingress[0].traffic,
+			audit.Peers{Networks: s.ingress[0].networks})
 	}
 	for _, set := range f.sets() {
 		v.Add(set.remarks)
@@ -98,8 +107,11 @@ func (f *firewall) whyUnseen() string {
 
 // compare counts the initial rules as excess whatever has come since, for each new firewall starts with them. They
 // cannot be relied on beside policies: the API has them apply only until firewall-controller runs.
-func (f *firewall) compare(needs audit.Needs) verdict.Verdict {
+func (f *firewall) compare(needs audit.Needs, e endpoint) verdict.Verdict {
 	policy, origins := policyOf(f.sets(), needs.Subjects)
+	for _, need := range needs.List {
+		policy.Rules = append(policy.Rules, f.served(need, needs, e)...)
+	}
 	v := audit.Compare(needs, policy)
 	if f.initial == nil || !f.controlled() {
 		return v
@@ -120,56 +132,4 @@ func (f *firewall) compare(needs audit.Needs) verdict.Verdict {
 	doubted.Findings = append(doubted.Findings,
 		slices.DeleteFunc(v.Findings, func(f matrix.Finding) bool { return f.Kind != matrix.Excess })...)
 	return doubted
-}
-
-// endpoint returns the cluster's API as far as the files give it.
-func (f *firewall) endpoint() (address netip.Addr, port uint16) {
-	if f.cluster != nil {
-		host := cmp.Or(f.cluster.text("spec", "controlPlaneEndpoint", "host"), f.cluster.text("spec", "controlPlaneIP"))
-		address, _ = netip.ParseAddr(host) // a name has no known address
-		number, _ := strconv.ParseUint(f.cluster.text("spec", "controlPlaneEndpoint", "port"), 10, 16)
-		port = uint16(number)
-	}
-	return address, port
-}
-
-func (r *rule) hasTCP(port uint16) bool {
-	return slices.ContainsFunc(r.traffic, func(t audit.Traffic) bool {
-		return t.Protocol == matrix.TCP && t.Ports.Contains(matrix.Port(port))
-	})
-}
-
-// warnOfCutOff follows a node's way to its own API, whose address is outside the node network: out, and in again.
-func (f *firewall) warnOfCutOff(c audit.Cluster, v *verdict.Verdict) {
-	address, port := f.endpoint()
-	in, out := []uint16{port}, []uint16{port}
-	if port == 0 {
-		in, out = []uint16{443, 6443}, []uint16{443, 6443}
-		if slices.ContainsFunc(c.Matrix.Flows(), func(row matrix.Flow) bool { return row.String() == "tcp/6443" }) {
-			in = in[1:]
-		}
-	}
-	var leaves bool
-	var admitted audit.Peers
-	for _, set := range f.inForce() {
-		leaves = leaves || slices.ContainsFunc(set.egress, func(r *rule) bool {
-			holds := func(n netip.Prefix) bool { return !address.IsValid() || n.Contains(address) }
-			return slices.ContainsFunc(out, r.hasTCP) &&
-				(slices.ContainsFunc(r.networks, holds) || r.byName && !address.IsValid())
-		})
-		for _, r := range set.ingress {
-			if slices.ContainsFunc(in, r.hasTCP) {
-				admitted = admitted.Union(audit.Peers{Networks: r.networks})
-			}
-		}
-	}
-	const cutOff = "a self-managed cluster would be cut off from its own API, and could not mend its firewall"
-	if !leaves {
-		v.Warnf("%s: no egress rule allows the TCP port %v to the control plane's address", cutOff, out)
-	}
-	if admitted.Empty() {
-		v.Warnf("%s: no ingress rule allows the TCP port %v", cutOff, in)
-	} else if !slices.ContainsFunc(admitted.Networks, func(n netip.Prefix) bool { return n.Bits() == 0 }) {
-		v.Warnf("%s, unless %s holds the addresses from which its nodes come to the TCP port %v", cutOff, admitted, in)
-	}
 }

@@ -32,7 +32,8 @@ func template(rules string) string {
 }
 
 func proposal(rules string) string {
-	return provided("MetalStackCluster", "{firewallTemplate: {image: i, initialRuleSet: "+rules+"}}")
+	return provided("MetalStackCluster",
+		"{controlPlaneEndpoint: {port: 6443}, firewallTemplate: {image: i, initialRuleSet: "+rules+"}}")
 }
 
 func endpoint(host string, port int) string {
@@ -60,7 +61,7 @@ func stock(t *testing.T) []target.Input {
 func TestTheProvidersOwnTemplate(t *testing.T) {
 	v := located("master tcp/6443 any", "master tcp/443 any", "master tcp/10250").Audit(t, stock(t))
 	targettest.Expect(t, v.Findings, "missing master tcp/6443 0.0.0.0/0", "world master tcp/80 0.0.0.0/0")
-	if len(v.Warnings) != 1 || !mentions(v.Warnings, "cut off from its own API") {
+	if len(v.Warnings) > 0 { // it opens the provider's default port for the API both ways
 		t.Errorf("warnings: %q", v.Warnings)
 	}
 }
@@ -98,7 +99,7 @@ func TestHandMadePolicies(t *testing.T) {
 		{Name: "shadowed by a Service", Old: "# more", Blames: "Service a/lb",
 			New: "---\n" + object("v1", "Service", "name: lb, namespace: a",
 				"{type: LoadBalancer, ports: [{protocol: UDP, port: 9000}]}"),
-			Want: []string{"world master udp/9000 0.0.0.0/0"}},
+			Want: []string{"unknown master udp/9000 0.0.0.0/0"}},
 	}...)
 }
 

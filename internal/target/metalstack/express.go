@@ -54,17 +54,27 @@ func express(openings []audit.Opening, v *verdict.Verdict) (grants []grant) {
 	return grants
 }
 
-// basicEgress is what a new cluster needs to come up.
-func basicEgress(ipv6 bool) (grants []grant) {
-	for _, network := range matrix.Everywhere() {
-		if network.Addr().Is6() && !ipv6 {
+// basicEgress is what a new cluster needs to come up, and to reach its own API.
+func basicEgress(e endpoint, ipv6 bool) (grants []grant) {
+	out := func(protocol matrix.Protocol, port uint16, name string, to netip.Prefix) {
+		grants = append(grants,
+			grant{protocol, []matrix.PortRange{matrix.Port(port)}, []netip.Prefix{to}, "commatrix " + name + " out"})
+	}
+	for _, all := range matrix.Everywhere() {
+		if all.Addr().Is6() && !ipv6 {
 			continue
 		}
-		out := func(protocol matrix.Protocol, port uint16, name string) grant {
-			return grant{protocol, []matrix.PortRange{matrix.Port(port)}, []netip.Prefix{network}, "commatrix " + name + " out"}
+		out(matrix.TCP, 443, "HTTPS", all)
+		out(matrix.TCP, 53, "DNS", all)
+		out(matrix.UDP, 53, "DNS", all)
+		out(matrix.UDP, 123, "NTP", all)
+		switch {
+		case e.port == 443:
+		case !e.address.IsValid():
+			out(matrix.TCP, e.port, "API", all)
+		case all.Contains(e.address):
+			out(matrix.TCP, e.port, "API", netip.PrefixFrom(e.address, e.address.BitLen()))
 		}
-		grants = append(grants,
-			out(matrix.TCP, 443, "HTTPS"), out(matrix.TCP, 53, "DNS"), out(matrix.UDP, 53, "DNS"), out(matrix.UDP, 123, "NTP"))
 	}
 	return grants
 }
@@ -120,9 +130,9 @@ func policyRules(grants []grant, egress bool) []policyRule {
 }
 
 // firstEgress returns the egress of a cluster's first policy, which takes over from the initial rules.
-func (f *firewall) firstEgress() []policyRule {
+func (f *firewall) firstEgress(e endpoint) []policyRule {
 	if f.initial == nil || !f.initial.at(f.initial.path...).Exists() {
-		return policyRules(basicEgress(false), true)
+		return policyRules(basicEgress(e, false), true)
 	}
 	var grants []grant
 	for _, r := range f.initial.egress {

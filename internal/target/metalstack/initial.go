@@ -1,7 +1,6 @@
 package metalstack
 
 import (
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -32,42 +31,6 @@ type initialRule struct {
 	To       []string `json:"to,omitempty"`
 }
 
-// findInitial follows the cluster's references to the object that holds its initial rules.
-func (f *firewall) findInitial() (err error) {
-	if f.cluster, err = f.choose(kindCluster); err != nil {
-		return err
-	}
-	var holder *object
-	switch {
-	case f.cluster != nil && f.cluster.at("spec", "firewallDeploymentRef").Exists():
-		name := f.cluster.text("spec", "firewallDeploymentRef", "name")
-		f.unseen = fmt.Sprintf("the %s %q is not in the files", kindAllocation, name)
-		if allocation := f.objects.beside(f.cluster, kindAllocation, name); allocation != nil {
-			name = allocation.text("spec", "firewallTemplateRef", "name")
-			f.unseen = fmt.Sprintf("the %s %q is not in the files", kindTemplate, name)
-			holder = f.objects.beside(allocation, kindTemplate, name)
-		}
-	case f.cluster != nil && f.cluster.at("spec", "firewallTemplate").Exists():
-		holder = f.cluster
-	case len(f.objects.ofKind(kindTemplate)) > 0:
-		holder, err = f.choose(kindTemplate)
-	case slices.ContainsFunc(f.objects.ofKind(kindDeployment), func(o *object) bool {
-		return o.at(initialPaths[kindDeployment]...).Exists()
-	}):
-		holder, err = f.choose(kindDeployment)
-	}
-	if holder == nil {
-		return err
-	}
-	f.unseen = ""
-	f.allocated = slices.ContainsFunc(f.objects.ofKind(kindAllocation), func(o *object) bool {
-		return o.at("spec", "managedResourceRef").Exists() &&
-			f.objects.beside(o, kindTemplate, o.text("spec", "firewallTemplateRef", "name")) == holder
-	})
-	f.initial, err = readInitial(holder)
-	return err
-}
-
 func readInitial(o *object) (*ruleSet, error) {
 	set := &ruleSet{object: o, path: initialPaths[o.Kind]}
 	return set, set.read(func(r *rule, item target.Document, egress bool) error {
@@ -82,7 +45,9 @@ func readInitial(o *object) (*ruleSet, error) {
 		if r.networks, err = parseNetworks(item, w.From); err != nil {
 			return err
 		}
-		if r.comment = w.Comment; len(w.Comment) > maxComment || strings.ContainsFunc(w.Comment, func(c rune) bool {
+		r.comment = w.Comment
+		set.refuseAddresses(r, w.From)
+		if len(w.Comment) > maxComment || strings.ContainsFunc(w.Comment, func(c rune) bool {
 			return !strings.ContainsRune(" _-", c) && target.Comment(string(c), "", 1) == ""
 		}) {
 			set.refuse(r, "its comment may have only letters, spaces, _ and -, and at most %d", maxComment)

@@ -66,8 +66,10 @@ func TestPlansAuditClean(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		c := targettest.Case{Target: metalstack.Target{}, Cluster: targettest.Clusters().Draw(t, "cluster")}
 		var initial, later []string
+		var toAPI bool // whether a rule has a port that may be the endpoint's, which no plan closes
 		for range rapid.IntRange(0, 4).Draw(t, "rules") {
 			port := rapid.SampledFrom([]int{22, 443, 9000, 9003}).Draw(t, "port")
+			toAPI = toAPI || port <= 443
 			from := rapid.SampledFrom([]string{"0.0.0.0/0", "192.0.0.0/16", "10.0.0.0/16"}).Draw(t, "from")
 			initial = append(initial, fmt.Sprintf("{protocol: tcp, ports: [%d, 9001], from: [%s]}", port, from))
 			later = append(later, fmt.Sprintf("{ports: [{port: %d, endPort: 9005}], from: [{cidr: %s}]}", port, from))
@@ -82,7 +84,8 @@ func TestPlansAuditClean(t *testing.T) {
 		}[form])
 		mode := rapid.SampledFrom([]target.Mode{target.Sync, target.Reset}).Draw(t, "mode")
 		for _, f := range c.ApplyPlan(t, model, mode) {
-			if !inexpressible(f, form > 2) && (mode == target.Reset || f.Kind != matrix.Excess) {
+			kept := toAPI && f.MinPort == f.MaxPort && (f.MinPort == 443 || f.MinPort == 6443)
+			if !inexpressible(f, form > 2) && (mode == target.Reset && !kept || f.Kind != matrix.Excess) {
 				t.Fatalf("left: %+v", f)
 			}
 		}
@@ -111,8 +114,12 @@ func TestResetSparesWhatIsNotItsOwn(t *testing.T) {
 		strings.Replace(policy("kept", open(1)), "name: kept", "name: kept, ownerReferences: [{kind: X}]", 1),
 		policy("api", open(443)), policy("stray", open(2)), endpoint("203.0.113.5", 443),
 	}, "\n---\n"))
-	targettest.Expect(t, located("master tcp/6443 any").ApplyPlan(t, model, target.Reset),
+	c := located("master tcp/6443 192.0.2.0/24")
+	targettest.Expect(t, c.ApplyPlan(t, model, target.Reset),
 		"world master tcp/1 0.0.0.0/0", "world master tcp/443 0.0.0.0/0")
+	if warnings := c.Plan(t, model.Dump(), target.Reset).Left.Warnings; !mentions(warnings, "do that by hand") {
+		t.Errorf("warnings: %q", warnings)
+	}
 }
 
 func TestARemovalFailsIfTheRulesHaveChanged(t *testing.T) {

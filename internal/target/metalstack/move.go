@@ -65,16 +65,25 @@ func (f *firewall) chains() objects {
 	})
 }
 
+// capiClusters returns the Clusters of Cluster API that are, or may be, the cluster.
+func (f *firewall) capiClusters() objects {
+	return slices.DeleteFunc(f.objects.ofKind(kindCAPI), func(o *object) bool {
+		return f.cluster != nil &&
+			(o.Namespace != f.cluster.Namespace || f.cluster.Name != o.text("spec", "infrastructureRef", "name"))
+	})
+}
+
 // pausedCluster returns the object by which Cluster API has paused the cluster, or nil.
 func (f *firewall) pausedCluster() *object {
-	for _, o := range f.objects {
+	for _, o := range f.capiClusters() {
 		var paused bool
-		if o.Kind == kindCAPI && (f.cluster == nil || o.Namespace == f.cluster.Namespace &&
-			f.cluster.Name == o.text("spec", "infrastructureRef", "name")) {
-			paused = o.at("spec", "paused").Decode(&paused) != nil || paused || o.has(capiPaused)
+		if o.at("spec", "paused").Decode(&paused) != nil || paused || o.has(capiPaused) {
+			return o
 		}
-		own := o == f.cluster || f.initial != nil && o == f.initial.object
-		if paused || own && (o.has(capiPaused) || o.has(pausedAnnotation)) {
+	}
+	for _, o := range f.objects {
+		own := o == f.cluster || o == f.allocation || f.initial != nil && o == f.initial.object
+		if own && (o.has(capiPaused) || o.has(pausedAnnotation)) {
 			return o
 		}
 	}

@@ -8,28 +8,28 @@ import (
 
 	"github.com/commatrix-tests/commatrix-tests/internal/audit"
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
-	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
 // Plan implements target.Planner. It changes the initial rules of a firewall that is yet to be made, and otherwise the
 // policies, so that one plan is always for one cluster.
 func (f *firewall) Plan(c audit.Cluster, mode target.Mode) (plan target.Plan, err error) {
-	if paused := f.pausing(f.chains()); paused != nil {
+	if why := f.whyUntouchable(); why != "" {
 		plan.Left, err = f.Audit(c)
-		plan.Left.Warnf("nothing is planned, because %s is paused", paused)
+		plan.Left.Warnf("nothing is planned, because %s", why)
 		return plan, err
 	}
 	if why := f.whyUnseen(); why != "" {
 		return plan, fmt.Errorf("no plan is safe while the firewall's rules are not known: %s", why)
 	}
-	needs, byPolicy := needsOf(c, f.opts), f.allocated || f.controlled()
+	api, byPolicy := f.endpoint(c), f.changedByPolicy()
+	needs := api.keeping(f.lessServed(needsOf(c, f.opts, api), api), f.inForce())
 	sets := []*ruleSet{f.initial}
 	if byPolicy {
 		sets = f.policies
 	}
-	policy, origins := policyOf(slices.Concat(sets, f.services), needs.Subjects)
+	policy, origins := policyOf(sets, needs.Subjects)
 	for i, origin := range origins {
-		policy.Rules[i].Foreign = f.spares(origin, needs)
+		policy.Rules[i].Foreign = origin.set.isManaged()
 	}
 	changes := audit.Sync(needs, policy)
 	if mode == target.Reset {
@@ -38,9 +38,11 @@ func (f *firewall) Plan(c audit.Cluster, mode target.Mode) (plan target.Plan, er
 
 	e := editor{changed: map[*object]tree{}}
 	if grants := express(changes.Add, &plan.Left); byPolicy {
-		f.addToPolicy(&e, grants)
+		if err := f.addToPolicy(&e, grants, api); err != nil {
+			return plan, err
+		}
 	} else {
-		f.addToInitial(&e, grants, needs.IPv6)
+		f.addToInitial(&e, grants, basicEgress(api, needs.IPv6))
 	}
 	for _, i := range slices.Backward(changes.Remove) { // so that the indexes hold
 		e.remove(origins[i])
@@ -68,45 +70,58 @@ func (f *firewall) Plan(c audit.Cluster, mode target.Mode) (plan target.Plan, er
 	} else if len(e.changed) > 0 {
 		plan.Left.Warnf("run this against the management cluster. A firewall that has been made keeps its initial rules")
 	}
+	if mode == target.Reset && slices.ContainsFunc(left.Findings, api.isExcess) {
+		plan.Left.Warnf("no plan narrows what may be the port of the API's endpoint: do that by hand, and keep the " +
+			"address from which the nodes come back in")
+	}
 	audit.Sort(plan.Left.Findings)
 	return plan, err
 }
 
-// spares reports whether no plan may remove a rule: a Service or a controller has made it, or it leads to the cluster's
-// API by a port that the matrix, which is about nodes, does not have.
-func (f *firewall) spares(at placed, needs audit.Needs) bool {
-	_, port := f.endpoint()
-	listed := slices.ContainsFunc(needs.List, func(n audit.Need) bool {
-		return n.Row.Protocol == matrix.TCP && n.Row.Ports.Contains(matrix.Port(port)) && !n.Open.Empty()
-	})
-	kept := len(at.set.OwnerReferences) > 0 || at.set.Labels["resources.gardener.cloud/managed-by"] != ""
-	return at.set.Kind == kindService || at.set.Kind == kindPolicy && kept ||
-		port != 0 && !listed && at.set.ingress[at.index].hasTCP(port)
+func (f *firewall) changedByPolicy() bool { return f.allocated() || f.controlled() }
+
+func (f *firewall) whyUntouchable() string {
+	if paused := f.pausing(f.chains()); paused != nil {
+		return fmt.Sprintf("%s is paused", paused)
+	}
+	if other := f.sharer(); other != "" && !f.changedByPolicy() {
+		return fmt.Sprintf("%s is also used by %s: give the cluster a template of its own", f.initial.object, other)
+	}
+	return ""
 }
 
-func (f *firewall) addToInitial(e *editor, grants []grant, ipv6 bool) {
+// isManaged reports whether a controller has made a policy, so that no plan may change it.
+func (s *ruleSet) isManaged() bool {
+	return s.Kind == kindPolicy && (len(s.OwnerReferences) > 0 || s.Labels["resources.gardener.cloud/managed-by"] != "")
+}
+
+func (f *firewall) addToInitial(e *editor, grants, egress []grant) {
 	if len(grants) > 0 && !f.initial.at(f.initial.path...).Exists() {
-		set := encode(tree{"egress": encode(initialRules(basicEgress(ipv6), true))})
-		e.put(f.initial, "start a rule set, with HTTPS, DNS and NTP out", set, f.initial.path...)
+		set := encode(tree{"egress": encode(initialRules(egress, true))})
+		e.put(f.initial, "start a rule set, with HTTPS, DNS, NTP and the API out", set, f.initial.path...)
 	}
 	for _, r := range initialRules(grants, false) {
 		e.add(f.initial, encode(r))
 	}
 }
 
-func (f *firewall) addToPolicy(e *editor, grants []grant) {
+func (f *firewall) addToPolicy(e *editor, grants []grant, api endpoint) error {
 	rules := policyRules(grants, false)
 	if i := slices.IndexFunc(f.policies, (*ruleSet).isOwn); i >= 0 {
+		if f.policies[i].void && len(rules) > 0 {
+			return fmt.Errorf("rules cannot be added to %s while it has no effect: the audit says why", f.policies[i].object)
+		}
 		for _, r := range rules {
 			e.add(f.policies[i], encode(r))
 		}
 	} else if len(rules) > 0 {
-		e.changed[nil] = f.policyManifest(grants)
+		e.changed[nil] = f.policyManifest(grants, api)
 		e.Add = append(e.Add, target.Command{
 			Why:  "create the " + kindPolicy + " " + ownName,
 			Args: []string{"sh", "-c", `printf %s "$1" | kubectl create --filename -`, "sh", string(encode(e.changed[nil]))},
 		})
 	}
+	return nil
 }
 
 // editor writes patches, and keeps each object as they leave it.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/netip"
 	"slices"
+	"strings"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/audit"
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
@@ -48,6 +49,7 @@ func readPolicy(o *object) (*ruleSet, error) {
 		if err != nil {
 			return err
 		}
+		set.refuseAddresses(r, cidrs)
 		if len(only4(named)) < len(named) {
 			set.remarks.Warnf("the IPv6 networks in %s have no effect", set.cite(r))
 		}
@@ -61,6 +63,8 @@ func readPolicy(o *object) (*ruleSet, error) {
 		for _, p := range w.Ports {
 			if ports := (matrix.PortRange{Min: p.Port, Max: cmp.Or(p.EndPort, p.Port)}); p.Port == 0 || ports.Max < p.Port {
 				set.refuse(r, "%d to %d is not a range of ports", ports.Min, ports.Max)
+			} else if p.Protocol != strings.ToUpper(p.Protocol) {
+				set.refuse(r, "the protocol %q must be in capitals", p.Protocol)
 			} else {
 				set.open(r, cmp.Or(p.Protocol, "TCP"), ports)
 			}
@@ -72,32 +76,11 @@ func readPolicy(o *object) (*ruleSet, error) {
 		set.remarks.Warnf("%s has no effect outside the namespace %q", o, policyNamespace)
 	case o.text("status", "state") == "ignored":
 		set.remarks.Warnf("the firewall ignores %s: %s", o, o.text("status", "message"))
+	case len(set.remarks.Findings) > 0:
+		set.remarks.Warnf("%s has no effect, since one refused rule voids a whole policy", o)
 	default:
 		return set, err
 	}
-	set.ingress, set.egress = nil, nil
-	return set, err
-}
-
-// readService returns what firewall-controller opens by itself for a LoadBalancer.
-func readService(o *object) (*ruleSet, error) {
-	var spec struct {
-		Ports   []policyPort `json:"ports"`
-		Sources []string     `json:"loadBalancerSourceRanges"`
-	}
-	if err := o.at("spec").Decode(&spec); err != nil {
-		return nil, err
-	}
-	if len(spec.Sources) == 0 {
-		spec.Sources = []string{"0.0.0.0/0"}
-	}
-	networks, err := parseNetworks(o.at("spec", "loadBalancerSourceRanges"), spec.Sources)
-	r := &rule{place: "the ports", networks: only4(networks)}
-	set := &ruleSet{object: o, ingress: []*rule{r}}
-	for _, p := range spec.Ports {
-		if p.Protocol != string(matrix.SCTP) {
-			set.open(r, cmp.Or(p.Protocol, "TCP"), matrix.Port(p.Port))
-		}
-	}
+	set.ingress, set.egress, set.void = nil, nil, true
 	return set, err
 }

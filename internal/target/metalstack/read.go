@@ -121,14 +121,12 @@ func readObjects(inputs []target.Input) (all objects, _ error) {
 type firewall struct {
 	objects objects
 	opts    target.Options
-	// cluster and initial may be nil. Then unseen may say why.
-	cluster *object
-	initial *ruleSet
-	unseen  string
-	// allocated is set once the firewall exists, after which its template is not applied again.
-	allocated bool
-	policies  []*ruleSet
-	services  []*ruleSet
+	// cluster, allocation and initial may be nil. unseen is set if one that is referred to is not in the files.
+	cluster, allocation *object
+	initial             *ruleSet
+	unseen              string
+	policies            []*ruleSet
+	services            []service
 }
 
 // Read implements target.Target. It takes objects and Lists, of the management cluster and of the workload cluster.
@@ -145,14 +143,15 @@ func read(inputs []target.Input, opts target.Options) (f *firewall, err error) {
 		return nil, err
 	}
 	for _, o := range f.objects {
-		var set *ruleSet
 		switch {
 		case o.Kind == kindPolicy:
+			var set *ruleSet
 			set, err = readPolicy(o)
 			f.policies = append(f.policies, set)
 		case o.Kind == kindService && o.text("spec", "type") == "LoadBalancer":
-			set, err = readService(o)
-			f.services = append(f.services, set)
+			var s service
+			s, err = readService(o)
+			f.services = append(f.services, s)
 		}
 		if err != nil {
 			return nil, err

@@ -10,6 +10,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/audit"
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
+	"github.com/commatrix-tests/commatrix-tests/internal/verdict"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
@@ -39,16 +40,31 @@ func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, 
 			return r, fmt.Errorf("--existing: the egress rules cannot be kept: %s", before.unseen)
 		}
 	}
-	needs := needsOf(c, opts)
-	grants := express(needs.Openings(), &r.Verdict)
+	api := before.endpoint(c)
+	needs := needsOf(c, opts, api)
+	// Each file keeps the way to the API that the rules it replaces have.
+	isInitial := func(s *ruleSet) bool { return s == before.initial }
+	isTakenOver := func(s *ruleSet) bool { return s.isOwn() || isInitial(s) && !before.controlled() }
+	first := express(api.keeping(needs, before.setsThat(isInitial)).Openings(), &r.Verdict)
+	later := express(api.keeping(needs, before.setsThat(isTakenOver)).Openings(), &verdict.Verdict{})
 
-	manifests := map[string]tree{kindPolicy: before.policyManifest(grants)}
-	if before.initial != nil {
+	manifests := map[string]tree{kindPolicy: before.policyManifest(later, api)}
+	switch other := before.sharer(); {
+	case other != "" && !before.changedByPolicy():
+		return r, fmt.Errorf("--existing: %s is also used by %s: give the cluster a template of its own",
+			before.initial.object, other)
+	case other != "":
+		r.Warnf("only the policy is written, because %s is also used by %s", before.initial.object, other)
+	case before.initial != nil:
 		manifests[before.initial.Kind] = before.initial.manifest()
-	} else {
-		r.Warnf("the word %s stands for the firewall's image, size, networks, partition and project: replace it, or "+
-			"give the cluster's objects with --existing", placeholder)
-		manifests[kindTemplate], manifests[kindCluster] = blankObjects(cmp.Or(opts.ClusterID, ownName))
+	default:
+		r.Warnf("the word %s stands for the firewall's image, size, networks, partition and project, and for the API's "+
+			"address: replace it, or give the cluster's objects with --existing", placeholder)
+		manifests[kindTemplate], manifests[kindCluster] = blankObjects(cmp.Or(opts.ClusterID, ownName), api)
+	}
+	if api.assumed && api.port != providerPort {
+		r.Warnf("the API's endpoint is taken to have the port %d. The provider's default is %d: if the cluster has that, "+
+			"give its %s with --existing", api.port, providerPort, kindCluster)
 	}
 	var inputs []target.Input
 	for _, kind := range []string{kindTemplate, kindCluster, kindDeployment, kindPolicy} {
@@ -57,11 +73,11 @@ func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, 
 			continue
 		}
 		if path != nil {
-			set := tree{"egress": encode(initialRules(basicEgress(needs.IPv6), true))}
+			set := tree{"egress": encode(initialRules(basicEgress(api, needs.IPv6), true))}
 			if before.initial != nil && before.initial.at(path...).Exists() {
 				set = treeOf(raw(before.initial.at(path...)))
 			}
-			manifest = manifest.with(encode(set.with(encode(initialRules(grants, false)), "ingress")), path...)
+			manifest = manifest.with(encode(set.with(encode(initialRules(first, false)), "ingress")), path...)
 		}
 		text, err := yaml.JSONToYAML(encode(manifest))
 		if err != nil {
@@ -81,23 +97,27 @@ func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, 
 		set.checkQuota(&r.Verdict, opts)
 		r.Add(set.remarks)
 	}
-	r.Add(after.compare(needs))
-	// The policies that were there stay, and the cluster's endpoint is only in its own object.
-	after.cluster = before.cluster
+	r.Add(after.compare(needs, api))
+	// The policies that were there stay.
 	after.policies = append(after.policies, slices.DeleteFunc(slices.Clone(before.policies), (*ruleSet).isOwn)...)
-	after.warnOfCutOff(c, &r.Verdict)
-	before.warnOfLosses(needs, &r)
+	after.warnOfCutOff(api, &r.Verdict)
+	before.warnOfLosses(needs, api, &r)
 	audit.Sort(r.Findings)
 	return r, nil
 }
 
-func blankObjects(name string) (template, cluster tree) {
+func (f *firewall) setsThat(are func(*ruleSet) bool) []*ruleSet {
+	return slices.DeleteFunc(f.sets(), func(s *ruleSet) bool { return !are(s) })
+}
+
+func blankObjects(name string, api endpoint) (template, cluster tree) {
 	blank := encode(placeholder)
 	machine := tree{"image": blank, "size": blank, "networks": encode([]string{placeholder})}
 	template = newObject(providerGroup+"/v1alpha1", kindTemplate, "", name).
 		with(encode(machine.with(blank, "partition").with(blank, "project")), "spec")
 	cluster = newObject(providerGroup+"/v1alpha1", kindCluster, "", name).
-		with(encode(tree{"partition": blank, "projectID": blank, "firewallTemplate": encode(machine)}), "spec")
+		with(encode(tree{"partition": blank, "projectID": blank, "firewallTemplate": encode(machine)}), "spec").
+		with(encode(tree{"host": blank, "port": encode(api.port)}), "spec", "controlPlaneEndpoint")
 	return template, cluster
 }
 
@@ -106,26 +126,26 @@ func (s *ruleSet) isOwn() bool {
 }
 
 // policyManifest returns the policy that is ours. It gets new egress rules only if it is the cluster's first.
-func (f *firewall) policyManifest(grants []grant) tree {
+func (f *firewall) policyManifest(grants []grant, api endpoint) tree {
 	manifest := newObject(apiGroups[kindPolicy]+"/v1", kindPolicy, policyNamespace, ownName)
 	if i := slices.IndexFunc(f.policies, (*ruleSet).isOwn); i >= 0 {
 		manifest = f.policies[i].manifest()
 	} else if !f.controlled() {
-		manifest = manifest.with(encode(f.firstEgress()), "spec", "egress")
+		manifest = manifest.with(encode(f.firstEgress(api)), "spec", "egress")
 	}
 	return manifest.with(encode(policyRules(grants, false)), "spec", "ingress")
 }
 
 // warnOfLosses names what the ingress rules that are replaced let in, and the new ones do not.
-func (f *firewall) warnOfLosses(needs audit.Needs, r *target.Rendering) {
-	replaced := slices.DeleteFunc(f.sets(), func(s *ruleSet) bool { return s != f.initial && !s.isOwn() })
+func (f *firewall) warnOfLosses(needs audit.Needs, api endpoint, r *target.Rendering) {
+	replaced := f.setsThat(func(s *ruleSet) bool { return s == f.initial || s.isOwn() })
 	policy, _ := policyOf(replaced, needs.Subjects)
-	for _, found := range audit.Compare(needs, policy).Findings {
+	for _, found := range audit.Compare(api.keeping(needs, replaced), policy).Findings {
 		if found.Kind == matrix.Excess && found.Group == needs.Subjects[0] {
 			r.Warnf("these files close what is open today: %s", found.Message)
 		}
 	}
-	if f.allocated {
+	if f.allocated() {
 		r.Warnf("the firewall has been made, so a change to its template has no effect: apply the policy")
 	}
 }

@@ -59,7 +59,9 @@ func TestANewSet(t *testing.T) {
 func TestExistingEgressIsKept(t *testing.T) {
 	c := located("master tcp/6443 any")
 	c.Options.Existing = stock(t)
-	r := c.RoundTrip(t, nil)
+	r := c.RoundTrip(t, func(files []target.Input) []target.Input {
+		return append(files, targettest.Files(provided("MetalStackCluster", "{}"))...)
+	})
 	targettest.Expect(t, r.Findings)
 	for i, want := range []string{
 		"allow outgoing HTTP and HTTPS traffic ports: - 80 - 443", "egress: - ports: - port: 80",
@@ -82,7 +84,7 @@ func TestNoRenderingWithoutTheTemplateThatTheClusterUses(t *testing.T) {
 
 func TestQuota(t *testing.T) {
 	c := located("master tcp/1-65535 any")
-	for quota, over := range map[int]bool{0: false, 20: false, 19: true} {
+	for quota, over := range map[int]bool{0: false, 21: false, 20: true} {
 		r, err := c.Target.Render(c.Cluster, target.Options{RuleQuota: quota})
 		if slices.Contains(targettest.Summary(r.Findings), "quota") != over ||
 			!mentions(r.Warnings, "--server-side") && !over {

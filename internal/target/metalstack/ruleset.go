@@ -24,6 +24,8 @@ type ruleSet struct {
 	path            []string
 	ingress, egress []*rule
 	remarks         verdict.Verdict
+	// void is set for a policy that has no effect, and whose rules are left out.
+	void bool
 }
 
 type rule struct {
@@ -64,6 +66,14 @@ func (s *ruleSet) read(parse func(r *rule, item target.Document, egress bool) er
 func (s *ruleSet) refuse(r *rule, format string, args ...any) {
 	s.remarks.Failf(Invalid, matrix.Flow{}, "metal-stack refuses %s: %s", s.cite(r), fmt.Sprintf(format, args...))
 	s.remarks.Findings[len(s.remarks.Findings)-1].Rule = s.cite(r)
+}
+
+func (s *ruleSet) refuseAddresses(r *rule, networks []string) {
+	for _, text := range networks {
+		if _, err := netip.ParsePrefix(text); err != nil {
+			s.refuse(r, "%q is not in CIDR notation", text)
+		}
+	}
 }
 
 func (s *ruleSet) open(r *rule, word string, ports ...matrix.PortRange) {
