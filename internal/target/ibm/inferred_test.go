@@ -31,7 +31,8 @@ func legacy() *vpc {
 }
 
 func TestWhatSurvivesOfALostRuleIsNotTakenForAnAddition(t *testing.T) {
-	threeSubnets := secure().add("kube-vpegw-c inbound tcp/30001 10.3.0.0/24", "kube-vpegw-c inbound tcp/30002 10.3.0.0/24")
+	threeSubnets := secure().add(
+		"kube-vpegw-c inbound tcp/30001 10.3.0.0/24", "kube-vpegw-c inbound tcp/30002 10.3.0.0/24")
 	threeSubnets.defaults = threeSubnets.rules
 	const zone = "missing kube-c tcp/30000-32767"
 	for name, test := range map[string]struct {

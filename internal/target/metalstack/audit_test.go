@@ -36,8 +36,8 @@ func proposal(rules string) string {
 		"{controlPlaneEndpoint: {port: 6443}, firewallTemplate: {image: i, initialRuleSet: "+rules+"}}")
 }
 
-func endpoint(host string, port int) string {
-	return provided("MetalStackCluster", fmt.Sprintf("{controlPlaneEndpoint: {host: %s, port: %d}}", host, port))
+func endpoint(port int) string {
+	return provided("MetalStackCluster", fmt.Sprintf("{controlPlaneEndpoint: {host: %s, port: %d}}", controlPlane, port))
 }
 
 func policy(name, spec string) string {
@@ -121,7 +121,7 @@ func TestTheWayToTheClustersOwnAPI(t *testing.T) {
 		"{}": "no ingress rule",
 	} {
 		got := located("master tcp/6443 any").Audit(t, targettest.Files(template(text),
-			endpoint("203.0.113.5", 6443))).Warnings
+			endpoint(6443))).Warnings
 		if mentions(got, want) != (want != "") {
 			t.Errorf("%s: got %q, want %q", text, got, want)
 		}

@@ -24,14 +24,14 @@ func TestNewRulesLeaveTheWayToTheAPIOpen(t *testing.T) {
 	for i, file := range c.RoundTrip(t, nil).Files {
 		files := targettest.Files(string(file.Content))
 		if i != 1 { // the proposal's is the cluster itself
-			files = targettest.Files(string(file.Content), endpoint(controlPlane, 6443))
+			files = targettest.Files(string(file.Content), endpoint(6443))
 		}
 		if v := c.Audit(t, files); len(v.Findings)+len(v.Warnings) > 0 {
 			t.Errorf("%s: %+v", file.Name, v)
 		}
 	}
 	for _, more := range []string{"", "\n---\n" + allocated} {
-		model := storeOf(t, template("null")+"\n---\n"+endpoint(controlPlane, 8443)+more)
+		model := storeOf(t, template("null")+"\n---\n"+endpoint(8443)+more)
 		targettest.Expect(t, c.ApplyPlan(t, model, target.Sync))
 		if v := c.Audit(t, model.Dump()); mentions(v.Warnings, cutOff) {
 			t.Errorf("%q in %s", v.Warnings, model.objects)
@@ -44,7 +44,7 @@ func TestTheEndpointsPortIsNeededByTheAPIsClients(t *testing.T) {
 		"  {ports: [{port: 443}], from: [{cidr: 192.0.2.0/24}]}]")
 	capi := object("cluster.x-k8s.io/v1beta1", "Cluster", "name: c, namespace: ns",
 		"{controlPlaneEndpoint: {host: api, port: 443}}")
-	for _, cluster := range []string{endpoint(controlPlane, 443), provided("MetalStackCluster", "{}"), capi} {
+	for _, cluster := range []string{endpoint(443), provided("MetalStackCluster", "{}"), capi} {
 		located("master tcp/6443 192.0.2.0/24").Mutate(t, rules+"\n---\n"+cluster, []targettest.Mutation{
 			{Name: "removed", Old: "[{port: 443}], from", New: "[], from",
 				Want: []string{"missing master tcp/443 192.0.2.0/24"}},
@@ -60,7 +60,7 @@ func TestNobodyLosesTheEndpointsPort(t *testing.T) {
 	for name, rules := range map[string]string{
 		"initial rules": initial, "the first policy": initial + "\n---\n" + allocated, "a policy": later,
 	} {
-		for stated, cluster := range map[string]string{"stated": "\n---\n" + endpoint(controlPlane, 443), "not stated": ""} {
+		for stated, cluster := range map[string]string{"stated": "\n---\n" + endpoint(443), "not stated": ""} {
 			t.Run(name+", "+stated, func(t *testing.T) {
 				requireOpen := func(text string) {
 					t.Helper()

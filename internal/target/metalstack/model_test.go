@@ -112,7 +112,7 @@ func TestResetSparesWhatIsNotItsOwn(t *testing.T) {
 	open := func(port int) string { return fmt.Sprintf("{ingress: [{ports: [{port: %d}]}]}", port) }
 	model := storeOf(t, strings.Join([]string{
 		strings.Replace(policy("kept", open(1)), "name: kept", "name: kept, ownerReferences: [{kind: X}]", 1),
-		policy("api", open(443)), policy("stray", open(2)), endpoint("203.0.113.5", 443),
+		policy("api", open(443)), policy("stray", open(2)), endpoint(443),
 	}, "\n---\n"))
 	c := located("master tcp/6443 192.0.2.0/24")
 	targettest.Expect(t, c.ApplyPlan(t, model, target.Reset),

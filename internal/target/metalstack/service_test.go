@@ -22,7 +22,7 @@ func apiOut(ingress string) string {
 
 func TestAServiceOpensOnlyItsOwnAddress(t *testing.T) {
 	const ports = "[{port: 6443}, {port: 80}]"
-	api, closed := endpoint(controlPlane, 6443), apiOut("[]")
+	api, closed := endpoint(6443), apiOut("[]")
 	missing, unknown := []string{"missing master tcp/6443 0.0.0.0/0"}, []string{"unknown master tcp/6443 0.0.0.0/0"}
 	for name, c := range map[string]struct{ files, want []string }{
 		"the control plane's":    {[]string{api, closed, service(controlPlane, ports)}, nil},
@@ -45,13 +45,13 @@ func TestAServiceIsExcessOnlyForTheAPI(t *testing.T) {
 	c := located("master tcp/6443 192.0.2.0/24")
 	narrow := apiOut("[{from: [{cidr: 192.0.2.0/24}], ports: [{port: 6443}]}]")
 	targettest.Expect(t, c.Audit(t, targettest.Files(narrow, service(elsewhere, "[{port: 80}, {port: 443}]"))).Findings)
-	targettest.Expect(t, c.Audit(t, targettest.Files(narrow, endpoint(controlPlane, 6443),
+	targettest.Expect(t, c.Audit(t, targettest.Files(narrow, endpoint(6443),
 		service(controlPlane, "[{port: 6443}]"))).Findings, "world master tcp/6443 0.0.0.0/0")
 }
 
 func TestTheControlPlanesServiceOpensNothingOnWorkers(t *testing.T) {
 	v := located("master tcp/443 any", "worker tcp/443 any").Audit(t, targettest.Files(
-		apiOut("[]"), endpoint(controlPlane, 443), service(controlPlane, "[{port: 443}]")))
+		apiOut("[]"), endpoint(443), service(controlPlane, "[{port: 443}]")))
 	targettest.Expect(t, v.Findings, "missing worker tcp/443 0.0.0.0/0")
 }
 
@@ -59,7 +59,7 @@ func TestAServiceNeverStandsInForARuleThatIsRemoved(t *testing.T) {
 	c := located("master tcp/6443 any")
 	for _, address := range []string{controlPlane, elsewhere, ""} {
 		model := storeOf(t, strings.Join([]string{
-			service(address, "[{port: 6443}]"), endpoint(controlPlane, 6443), apiOut("[{ports: [{port: 6443}, {port: 8080}]}]"),
+			service(address, "[{port: 6443}]"), endpoint(6443), apiOut("[{ports: [{port: 6443}, {port: 8080}]}]"),
 		}, "\n---\n"))
 		c.ApplyPlan(t, model, target.Reset)
 		targettest.Expect(t, c.Audit(t, model.Dump()[1:]).Findings)
@@ -68,7 +68,7 @@ func TestAServiceNeverStandsInForARuleThatIsRemoved(t *testing.T) {
 
 func TestNoPlanRepeatsTheControlPlanesService(t *testing.T) {
 	for address, want := range map[string]int{controlPlane: 0, elsewhere: 1, "": 1} {
-		files := targettest.Files(service(address, "[{port: 6443}]"), endpoint(controlPlane, 6443), apiOut("[]"))
+		files := targettest.Files(service(address, "[{port: 6443}]"), endpoint(6443), apiOut("[]"))
 		if plan := located("master tcp/6443 any").Plan(t, files, target.Sync); len(plan.Add) != want {
 			t.Errorf("%q:\n%s", address, plan.Script())
 		}

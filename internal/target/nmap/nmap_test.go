@@ -166,7 +166,7 @@ func TestHostsThatAScanLeftOutAreUnknown(t *testing.T) {
 	for name, files := range map[string][]string{
 		"greppable": {greppable}, "xml": {xml}, "one of two": {oneOfTwo}, "beside a whole scan": {synthetic, xml},
 		"no target":     {synthetic, strings.Replace(greppable, "1 IP address", "0 IP addresses", 1)},
-		"without count": {greppable[:strings.Index(greppable, " at Mon")]},
+		"without count": {strings.Split(greppable, " at Mon")[0]},
 	} {
 		if got := targettest.Summary(c.Audit(t, targettest.Files(files...)).Findings); len(got) != 1 ||
 			!strings.HasPrefix(got[0], "unknown master") {
