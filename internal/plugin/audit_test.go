@@ -120,8 +120,8 @@ func TestAMatrixFileTakesTheAddressesOfADump(t *testing.T) {
 
 func TestAMatrixWithoutSourcesNeverPassesAtTheEdge(t *testing.T) {
 	g := NewWithT(t)
-	rules := "{apiVersion: metal-stack.io/v1, kind: ClusterwideNetworkPolicy, metadata: {name: p, namespace: firewall}," +
-		" spec: {description: synthetic}}"
+	rules := "apiVersion: metal-stack.io/v1\nkind: ClusterwideNetworkPolicy\nmetadata: {name: p, namespace: firewall}\n" +
+		"spec: {description: synthetic}"
 	stated := file(t, "stated.csv", "Protocol,Port,NodeGroup,Sources\nTCP,6443,master,cluster\n")
 	g.Expect(run(t, rules, "audit", "metal-stack", "-", "--matrix", stated).err).To(Succeed())
 
