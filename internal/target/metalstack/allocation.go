@@ -84,6 +84,14 @@ func (f *firewall) sharer() string {
 	return ""
 }
 
+// whyStuck is set if only the initial rules could be changed, and another cluster uses them too.
+func (f *firewall) whyStuck() string {
+	if other := f.sharer(); other != "" && !f.changedByPolicy() {
+		return fmt.Sprintf("%s is also used by %s: give the cluster a template of its own", f.initial.object, other)
+	}
+	return ""
+}
+
 // checkCurrent doubts a template that may have been edited since a firewall was made from it.
 func (f *firewall) checkCurrent(v *verdict.Verdict) {
 	if f.initial == nil || f.controlled() {

@@ -39,9 +39,13 @@ func (f *firewall) sets() []*ruleSet {
 	return slices.Concat([]*ruleSet{f.initial}, f.policies)
 }
 
+func (f *firewall) setsThat(are func(*ruleSet) bool) []*ruleSet {
+	return slices.DeleteFunc(f.sets(), func(s *ruleSet) bool { return !are(s) })
+}
+
 // inForce returns the sets that a running firewall is sure to have.
 func (f *firewall) inForce() []*ruleSet {
-	return slices.DeleteFunc(f.sets(), func(s *ruleSet) bool { return s == f.initial && f.controlled() })
+	return f.setsThat(func(s *ruleSet) bool { return s != f.initial || !f.controlled() })
 }
 
 // placed is an ingress rule, by its set and its index there.

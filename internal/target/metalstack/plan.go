@@ -84,10 +84,7 @@ func (f *firewall) whyUntouchable() string {
 	if paused := f.pausing(f.chains()); paused != nil {
 		return fmt.Sprintf("%s is paused", paused)
 	}
-	if other := f.sharer(); other != "" && !f.changedByPolicy() {
-		return fmt.Sprintf("%s is also used by %s: give the cluster a template of its own", f.initial.object, other)
-	}
-	return ""
+	return f.whyStuck()
 }
 
 // isManaged reports whether a controller has made a policy, so that no plan may change it.

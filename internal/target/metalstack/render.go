@@ -39,6 +39,9 @@ func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, 
 		if before.unseen != "" {
 			return r, fmt.Errorf("--existing: the egress rules cannot be kept: %s", before.unseen)
 		}
+		if why := before.whyStuck(); why != "" {
+			return r, fmt.Errorf("--existing: %s", why)
+		}
 	}
 	api := before.endpoint(c)
 	needs := needsOf(c, opts, api)
@@ -50,9 +53,6 @@ func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, 
 
 	manifests := map[string]tree{kindPolicy: before.policyManifest(later, api)}
 	switch other := before.sharer(); {
-	case other != "" && !before.changedByPolicy():
-		return r, fmt.Errorf("--existing: %s is also used by %s: give the cluster a template of its own",
-			before.initial.object, other)
 	case other != "":
 		r.Warnf("only the policy is written, because %s is also used by %s", before.initial.object, other)
 	case before.initial != nil:
@@ -104,10 +104,6 @@ func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, 
 	before.warnOfLosses(needs, api, &r)
 	audit.Sort(r.Findings)
 	return r, nil
-}
-
-func (f *firewall) setsThat(are func(*ruleSet) bool) []*ruleSet {
-	return slices.DeleteFunc(f.sets(), func(s *ruleSet) bool { return !are(s) })
 }
 
 func blankObjects(name string, api endpoint) (template, cluster tree) {

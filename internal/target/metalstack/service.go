@@ -86,7 +86,7 @@ func (s service) serves(need audit.Need, e endpoint, toAPI bool) audit.Rule {
 
 // served returns the rules that Services add for one of the needs.
 func (f *firewall) served(need audit.Need, needs audit.Needs, e endpoint) (rules []audit.Rule) {
-	if need.Must.Empty() {
+	if len(f.services) == 0 || need.Must.Empty() {
 		return nil
 	}
 	hasServer := slices.ContainsFunc(needs.List, func(n audit.Need) bool {
@@ -112,7 +112,7 @@ func (f *firewall) lessServed(needs audit.Needs, e endpoint) audit.Needs {
 		alone := needs
 		alone.List = []audit.Need{need}
 		rules := f.served(need, needs, e)
-		unmet := func(f matrix.Finding) bool { return f.Kind != matrix.Excess }
+		unmet := func(found matrix.Finding) bool { return found.Kind != matrix.Excess }
 		if len(rules) > 0 && !slices.ContainsFunc(audit.Compare(alone, audit.Policy{Rules: rules}).Findings, unmet) {
 			list[i].Optional = true
 		}

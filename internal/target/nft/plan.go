@@ -125,7 +125,7 @@ func (n node) changes(mode target.Mode, kept map[ref]bool) (audit.Changes, []*ru
 func (n node) insertions(base *chain, o audit.Opening) (list []insertion) {
 	from := audit.Peers{Networks: o.From.Networks}
 	n.needs.List = []audit.Need{{Row: matrix.Flow{Group: o.Subject, Protocol: o.Protocol, Ports: o.Ports}, Must: from}}
-	if policy, _ := n.policy([]*chain{base}, first); len(audit.Closed(n.needs, policy).Findings) == 0 {
+	if len(n.closed(n.needs, []*chain{base}, first).Findings) == 0 {
 		return nil
 	}
 	number := strconv.Itoa(int(audit.ProtocolNumber(o.Protocol)))
