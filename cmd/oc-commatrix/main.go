@@ -11,5 +11,5 @@ import (
 func main() {
 	root := plugin.NewCommand(os.Args[0])
 	root.SetArgs(plugin.Arguments(os.Args))
-	os.Exit(cli.Main(root))
+	os.Exit(cli.Main(cli.Interruptible(root)))
 }

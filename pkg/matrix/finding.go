@@ -24,6 +24,8 @@ type Finding struct {
 	// Rule is the rule or the row that decided the finding, or that would mend it.
 	Rule    string `json:"rule"`
 	Message string `json:"message"`
+	// NeededBy is the row that needs the traffic, with its owner, in the words of Message. It may be empty.
+	NeededBy string `json:"neededBy,omitempty"`
 }
 
 // NewFinding returns a finding about a flow's group, protocol and ports.

@@ -14,7 +14,6 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
-	"github.com/commatrix-tests/commatrix-tests/internal/target/audit"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/targets"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
@@ -169,36 +168,23 @@ func writePlan(
 			report.Warn(warning)
 		}
 	}
-	for _, finding := range plan.Left.Findings {
-		report.Warn(fmt.Sprintf("the plan leaves this: %s: %s", finding.Kind, finding.Message))
+	for _, cause := range finding.ByCause(plan.Left.Findings) {
+		report.Warn(fmt.Sprintf("the plan leaves this: %s: %s", cause.Kind, cause))
 	}
 	_, err = io.WriteString(out, plan.Script())
 	return err
 }
 
-// describe returns the findings, each with its rule unless the message names that, and then the notes. A rule that
-// cannot be followed has one line, however many ports it leaves in doubt.
+// describe returns the findings by cause, each with its rule unless the message names that, and then the notes.
 func describe(v finding.Verdict) string {
 	var text strings.Builder
-	inDoubt, said := map[string][]string{}, map[string]bool{}
-	for _, f := range v.Findings {
-		flow := matrix.Flow{Protocol: f.Protocol, Ports: matrix.PortRange{Min: f.MinPort, Max: f.MaxPort}}
-		if cause, is := audit.Unfollowed(f); is {
-			inDoubt[cause] = append(inDoubt[cause], flow.String()+" on "+f.Group)
+	for _, cause := range finding.ByCause(v.Findings) {
+		fmt.Fprintf(&text, "%s: %s\n", cause.Kind, indented(cause.Message))
+		if !strings.Contains(cause.Message, cause.Rule) {
+			fmt.Fprintf(&text, "    %s\n", indented(cause.Rule))
 		}
-	}
-	for _, finding := range v.Findings {
-		if cause, is := audit.Unfollowed(finding); is && len(inDoubt[cause]) > 1 {
-			if !said[cause] {
-				fmt.Fprintf(&text, "%s: %s\n    in doubt: %s\n", finding.Kind, indented(cause),
-					strings.Join(slices.Compact(inDoubt[cause]), ", "))
-			}
-			said[cause] = true
-			continue
-		}
-		fmt.Fprintf(&text, "%s: %s\n", finding.Kind, indented(finding.Message))
-		if !strings.Contains(finding.Message, finding.Rule) {
-			fmt.Fprintf(&text, "    %s\n", indented(finding.Rule))
+		for _, line := range cause.Where {
+			fmt.Fprintf(&text, "    %s\n", indented(line))
 		}
 	}
 	for _, note := range v.Notes {

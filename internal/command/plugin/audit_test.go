@@ -249,7 +249,7 @@ func TestARuleThatCannotBeFollowedHasOneLine(t *testing.T) {
 	g, zone := NewWithT(t), "public (default)\n  services: ours\n  rich rules:\n"
 	args := []string{"audit", "firewalld", "-", "--matrix", webMatrix(t)}
 	g.Expect(run(t, zone, args...).stdout).
-		To(MatchRegexp(`\Aunknown: service ours .*--info-service=ours"\n    in doubt: .*tcp/443 on worker.*\nnote: `))
+		To(MatchRegexp(`\Aunknown: each of these .*service ours .*--info-service=ours"\n(    on .*\n)+note: `))
 	g.Expect(strings.Count(run(t, zone, append(args, "-ojson")...).stdout, `"unknown"`)).To(BeNumerically(">", 3))
 }
 

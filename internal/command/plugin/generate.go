@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -180,7 +181,7 @@ func (g *generate) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	return g.write(slices.Concat(files, companions), report)
+	return g.write(cmd.Context(), slices.Concat(files, companions), report)
 }
 
 func (g *generate) noteGroups(groups []derive.Group) {
@@ -279,7 +280,8 @@ func (g *generate) companions(f found) (files []output.File, _ error) {
 	return append(append(files, table, diff), output.RawSockets(f.Readings)...), errors.Join(tableErr, diffErr)
 }
 
-func (g *generate) write(files []output.File, report *progress.Reporter) error {
+func (g *generate) write(ctx context.Context, files []output.File, report *progress.Reporter) error {
+	defer cli.Protect(ctx)()
 	var paths []string
 	for _, file := range files {
 		paths = append(paths, filepath.Join(g.destDir, file.Name))

@@ -60,6 +60,7 @@ Exit codes: 0 if rules from the matrix would admit all that was seen; 1 if not, 
 }
 
 func (o *observeCommand) run(cmd *cobra.Command, _ []string) error {
+	defer cli.Protect(cmd.Context())() // a signal ends the watch, whose results are then written
 	if o.duration < time.Second {
 		return fmt.Errorf("--duration %s is too short to see anything: try 5m", o.duration)
 	}

@@ -65,6 +65,7 @@ func (p *pods) run(cmd *cobra.Command, purpose string, do func() error) (err err
 	if err := p.confirm(cmd); err != nil {
 		return err
 	}
+	defer cli.Protect(ctx)()
 	defer func() {
 		step := p.report.Start("deleting the pods and the namespace")
 		err = errors.Join(err, step.End(p.fleet.Close(context.WithoutCancel(ctx))))

@@ -59,7 +59,7 @@ func (g *generate) deliver(cmd *cobra.Command, rendering target.Rendering, repor
 	if g.destDir == stdout {
 		_, err = cmd.OutOrStdout().Write(stream(rendering.Files, report))
 	} else {
-		err = g.write(rendering.Files, report)
+		err = g.write(cmd.Context(), rendering.Files, report)
 	}
 	if err != nil {
 		return err

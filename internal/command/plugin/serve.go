@@ -94,6 +94,7 @@ func (s *serve) forConsole(cmd *cobra.Command, server console.Server, opts conso
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
+	defer cli.Protect(cmd.Context())() // while it drains
 	cmd.PrintErrln("Serving the console plugin")
 	_, _ = fmt.Fprintln(cmd.OutOrStdout(), "https://"+listener.Addr().String())
 	return server.Serve(cmd.Context(), listener)

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/finding"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 )
 
@@ -37,6 +38,7 @@ var parsed = sync.OnceValues(func() (*template.Template, error) {
 		"questions": func() []string { return questions[:] },
 		"answers":   func() []answer { return answers },
 		"messages":  messagesOf,
+		"causes":    finding.ByCause,
 		"count":     progress.Count[int],
 		"add":       func(a, b int) int { return a + b },
 	}).ParseFS(templates, "web/*.tmpl")

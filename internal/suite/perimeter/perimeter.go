@@ -12,6 +12,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/audit"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/targets"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
 // Files is what was read for each target and each check, by its name.
@@ -65,12 +66,16 @@ func (f Files) Check(ctx context.Context, name string, client *kube.Client) (fin
 // judged makes warnings of excess that is not open to the world, and of a selector that matches no pod: any harm that
 // it does is a finding of another kind.
 func judged(found finding.Verdict) (v finding.Verdict) {
-	for _, finding := range found.Findings {
-		if audit.Fails(finding) && finding.Kind != check.Unmatched {
-			v.Findings = append(v.Findings, finding)
+	var harmless []matrix.Finding
+	for _, f := range found.Findings {
+		if audit.Fails(f) && f.Kind != check.Unmatched {
+			v.Findings = append(v.Findings, f)
 		} else {
-			v.Warnf("%s: %s", finding.Kind, finding.Message)
+			harmless = append(harmless, f)
 		}
+	}
+	for _, cause := range finding.ByCause(harmless) {
+		v.Warnf("%s: %s", cause.Kind, cause)
 	}
 	v.Add(finding.Verdict{Warnings: found.Warnings, Notes: found.Notes})
 	return v

@@ -76,11 +76,12 @@ func (r Result) Remarks() string {
 // Describe returns the message of a spec that has these findings.
 func Describe(findings []matrix.Finding) string {
 	var lines []string
-	for _, finding := range findings[:min(len(findings), maxShown)] {
-		lines = append(lines, finding.Message)
+	causes := finding.ByCause(findings)
+	for _, cause := range causes[:min(len(causes), maxShown)] {
+		lines = append(lines, cause.String())
 	}
-	if len(findings) > maxShown {
-		lines = append(lines, fmt.Sprintf("and %d more, in %s", len(findings)-maxShown, SummaryName))
+	if len(causes) > maxShown {
+		lines = append(lines, fmt.Sprintf("and %d more, in %s", len(causes)-maxShown, SummaryName))
 	}
 	return strings.Join(lines, "\n")
 }

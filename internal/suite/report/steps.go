@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/finding"
 	"github.com/commatrix-tests/commatrix-tests/internal/output/page"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/suite/waiver"
@@ -75,8 +76,8 @@ func (r Result) messages() (messages []string) {
 	if !r.Checked || len(r.Findings) == 0 {
 		return []string{r.Message}
 	}
-	for _, finding := range r.Findings {
-		messages = append(messages, finding.Message)
+	for _, cause := range finding.ByCause(r.Findings) {
+		messages = append(messages, cause.String())
 	}
 	return messages
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net/netip"
 	"slices"
-	"strings"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/finding"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
@@ -66,11 +65,12 @@ func (c *comparison) findMissing(at cell, found *differences) {
 }
 
 func (c *comparison) findShutOut(at cell, n *need, found *differences) {
+	row := finding.Describe(n.Row)
 	if d := at.unplaced(n.Must.Networks); d != nil {
 		found.add(at, difference{
 			kind: matrix.Unknown, source: d.From.String(), rule: rowOf(d.Row), optional: n.Optional,
 			why: fmt.Sprintf("%s needs it but for %s, whose addresses are not known: use a cluster or a dump",
-				finding.Describe(n.Row), d.Row.Sources()),
+				row, d.Row.Sources()),
 		})
 	}
 	var shut, unsure byRule
@@ -88,20 +88,20 @@ func (c *comparison) findShutOut(at cell, n *need, found *differences) {
 	}
 	for _, r := range shut.rules {
 		from := c.touched(c.undenied(at, n.Must), shut.senders[r])
-		d := difference{kind: matrix.Missing, source: from.String(), optional: n.Optional}
+		d := difference{kind: matrix.Missing, source: from.String(), optional: n.Optional, neededBy: row}
 		d.rule, d.why = rowOf(n.Row), "no rule allows it"
 		if r != nil {
 			d.rule, d.why = r.Name, fmt.Sprintf("%s denies it", r.Name)
 		} else if slices.ContainsFunc(at.rules, func(r *rule) bool { return r.Action == Allow }) {
 			d.why = "no rule allows it from all of these"
 		}
-		d.why += "; that breaks " + finding.Describe(n.Row)
+		d.why += "; that breaks " + row
 		found.add(at, d)
 	}
 	for _, r := range unsure.rules {
 		found.add(at, difference{
 			kind: matrix.Unknown, source: c.touched(n.Must, unsure.senders[r]).String(), rule: r.Name,
-			optional: n.Optional, why: fmt.Sprintf("%s needs it, and %s", finding.Describe(n.Row), doubtAbout(r)),
+			optional: n.Optional, neededBy: row, why: fmt.Sprintf("%s needs it, and %s", row, doubtAbout(r)),
 		})
 	}
 }
@@ -203,10 +203,10 @@ func (c *comparison) findExcess(at cell, found *differences) {
 	if len(sure.rules)+len(unsure.rules) == 0 {
 		return
 	}
-	needed := "no row needs it"
+	needed, row := "no row needs it", ""
 	rows := filter(at.needs, func(n *need) bool { return n.Row.Protocol != AnyProtocol }) // not those of Tolerate
 	if len(rows) > 0 {
-		needed = neededFrom(rows)
+		needed, row = neededFrom(rows), finding.Describe(rows[0].Row)
 	}
 	for _, r := range sure.rules {
 		var denied, unasked []int
@@ -230,7 +230,7 @@ func (c *comparison) findExcess(at cell, found *differences) {
 		if len(unasked) > 0 {
 			found.add(at, difference{
 				kind: matrix.Excess, source: c.excessive(r, unasked).String(), rule: r.Name, unneeded: len(rows) == 0,
-				why: fmt.Sprintf("%s allows it, and %s", r.Name, needed),
+				neededBy: row, why: fmt.Sprintf("%s allows it, and %s", r.Name, needed),
 			})
 		}
 	}
@@ -264,17 +264,9 @@ func (c *comparison) excessive(r *rule, senders []int) Peers {
 	return from
 }
 
-const notFollowed = " cannot be followed: "
-
-// Unfollowed returns the part of a finding's message that says which rule cannot be followed and why, if it has one.
-func Unfollowed(f matrix.Finding) (string, bool) {
-	_, why, found := strings.Cut(f.Message, f.Rule+notFollowed)
-	return f.Rule + notFollowed + why, found && f.Kind == matrix.Unknown
-}
-
 func doubtAbout(r *rule) string {
 	if r.Doubt != "" {
-		return r.Name + notFollowed + r.Doubt
+		return r.Name + finding.NotFollowed + r.Doubt
 	}
 	return fmt.Sprintf("whom %s matches depends on addresses that are not known", r.Name)
 }

@@ -16,6 +16,7 @@ type difference struct {
 	subject            string
 	protocol           matrix.Protocol
 	source, rule, why  string
+	neededBy           string
 	optional, unneeded bool
 	// open is set where only the need is unknown.
 	open bool
@@ -39,18 +40,25 @@ func (all *differences) add(at cell, d difference) {
 
 func (all *differences) verdict() finding.Verdict {
 	v := finding.Verdict{Findings: []matrix.Finding{}}
+	var optional []matrix.Finding
 	for _, d := range all.order {
 		for _, ports := range matrix.NewPortSet(all.ports[d]...).Ranges() {
 			about := matrix.Flow{Group: d.subject, Protocol: d.protocol, Ports: ports}
-			finding := matrix.NewFinding(d.kind, about, "")
-			finding.Source, finding.Rule = d.source, d.rule
-			finding.Message = fmt.Sprintf("%s on %s %s: %s", about, d.subject, d.state(finding), d.why)
+			f := matrix.NewFinding(d.kind, about, "")
+			f.Source, f.Rule, f.NeededBy = d.source, d.rule, d.neededBy
+			f.Message = fmt.Sprintf("%s on %s %s: %s", about, d.subject, d.state(f), d.why)
 			if d.optional {
-				v.Warnf("optional %s", finding.Message)
+				optional = append(optional, f)
 			} else {
-				v.Findings = append(v.Findings, finding)
+				v.Findings = append(v.Findings, f)
 			}
 		}
+	}
+	for _, cause := range finding.ByCause(optional) {
+		if cause.Where != nil {
+			cause.Message = "rows: " + cause.Message
+		}
+		v.Warnf("optional %s", cause)
 	}
 	return v
 }
