@@ -81,7 +81,7 @@ demo: build ## Run the conformance suite on a new three-node lab, upgrade includ
 bench: ## Measure the plugin on a real API server and on large dumps, the report, and a rollout on simulated nodes
 	@if [ "$$(uname -s) $$(id -u)" = "Linux 0" ]; then go run ./cmd/commatrix-lab setup --version 1.34.3; fi
 	go test -v -run '^$$' -bench 'Start|Live|MustGather' -benchtime 9x ./test/bench
-	go test -v -run '^$$' -bench Dump -benchtime 1x ./test/bench
+	go test -v -run '^$$' -bench 'Dump|Pools|Entries|Limits' -benchtime 1x ./test/bench
 	go test -run '^$$' -bench . -benchtime 9x ./test/page
 	go test -run '^$$' -bench RolloutOnSimulatedNodes -benchtime 3x ./internal/firewall/rollout
 	go test -run '^$$' -bench Growth -benchtime 1x ./internal/check/networkpolicy

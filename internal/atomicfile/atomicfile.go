@@ -5,21 +5,35 @@
 package atomicfile
 
 import (
+	"bufio"
+	"cmp"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 )
 
+// Content writes what a file is to hold.
+type Content func(io.Writer) error
+
+// Bytes returns content that is at hand.
+func Bytes(content []byte) Content {
+	return func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	}
+}
+
 // Write replaces the file at path, making its directory if need be. The umask applies to the mode.
 func Write(path string, content []byte, mode os.FileMode) error {
-	return WriteAll(map[string][]byte{path: content}, mode)
+	return WriteAll(map[string]Content{path: Bytes(content)}, mode)
 }
 
 // WriteAll is Write for a set of files, by path. It replaces none until all are on the disk, so a full disk leaves the
 // old set whole.
-func WriteAll(files map[string][]byte, mode os.FileMode) error {
+func WriteAll(files map[string]Content, mode os.FileMode) error {
 	staged := map[string]string{}
 	defer func() {
 		for _, temporary := range staged {
@@ -41,7 +55,7 @@ func WriteAll(files map[string][]byte, mode os.FileMode) error {
 	return nil
 }
 
-func create(path string, content []byte, mode os.FileMode) error {
+func create(path string, content Content, mode os.FileMode) error {
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
@@ -49,6 +63,6 @@ func create(path string, content []byte, mode os.FileMode) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(content)
-	return errors.Join(err, file.Sync(), file.Close())
+	out := bufio.NewWriter(file)
+	return errors.Join(cmp.Or(content(out), out.Flush()), file.Sync(), file.Close())
 }

@@ -26,9 +26,10 @@ func TestAFullDiskLeavesTheOldSetWhole(t *testing.T) {
 	dir := t.TempDir()
 	must(t, syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=256k"))
 	defer func() { must(t, syscall.Unmount(dir, 0)) }()
-	old, next := map[string][]byte{}, map[string][]byte{}
+	old, next := map[string]atomicfile.Content{}, map[string]atomicfile.Content{}
 	for _, name := range []string{"a", "b", "c"} {
-		old[filepath.Join(dir, name)], next[filepath.Join(dir, name)] = []byte("old"), make([]byte, 100<<10)
+		path := filepath.Join(dir, name)
+		old[path], next[path] = atomicfile.Bytes([]byte("old")), atomicfile.Bytes(make([]byte, 100<<10))
 	}
 	must(t, atomicfile.WriteAll(old, 0o644))
 	if err := atomicfile.WriteAll(next, 0o644); err == nil {

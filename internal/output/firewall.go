@@ -11,24 +11,24 @@ type Wrapping func(group, rules string) (File, error)
 
 // NFT is the rules as they are.
 func NFT(group, rules string) (File, error) {
-	return File{matrixStem + "-" + group + ".nft", []byte(rules)}, nil
+	return File{Name: matrixStem + "-" + group + ".nft", Content: []byte(rules)}, nil
 }
 
 // MachineConfig is the rules in the object that OpenShift rolls out to a pool.
 func MachineConfig(group, rules string) (File, error) {
 	content, err := machineconfig.MachineConfig(group, rules)
-	return File{"mc-" + group + ".yaml", content}, err
+	return File{Name: "mc-" + group + ".yaml", Content: content}, err
 }
 
 // Butane is the source of such an object.
 func Butane(group, rules string) (File, error) {
 	content, err := machineconfig.Butane(group, rules)
-	return File{"butane-" + group + ".yaml", content}, err
+	return File{Name: "butane-" + group + ".yaml", Content: content}, err
 }
 
 // DisruptionPolicy is the patch under which a MachineConfig's rules load without a reboot.
 func DisruptionPolicy() File {
-	return File{"node-disruption-policy.yaml", machineconfig.DisruptionPolicy()}
+	return File{Name: "node-disruption-policy.yaml", Content: machineconfig.DisruptionPolicy()}
 }
 
 // Firewall returns the rules of each group, empty pools included.

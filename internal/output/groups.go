@@ -35,7 +35,7 @@ func WriteGroups(dir string, groups []string, files ...File) (removed, kept []st
 		})...)
 	}
 	if len(ledger) > 0 {
-		files = append(slices.Clone(files), File{ledgerName, []byte(strings.Join(ledger, ""))})
+		files = append(slices.Clone(files), File{Name: ledgerName, Content: []byte(strings.Join(ledger, ""))})
 	}
 	if err := Write(dir, files...); err != nil {
 		return nil, nil, err
@@ -45,7 +45,7 @@ func WriteGroups(dir string, groups []string, files ...File) (removed, kept []st
 	for _, top := range slices.Compact(gone) {
 		for _, name := range filesUnder(dir, top) {
 			at := filepath.Join(dir, name)
-			if content, _ := os.ReadFile(at); !slices.Contains(ledger, File{name, content}.digest()) {
+			if content, _ := os.ReadFile(at); !slices.Contains(ledger, File{Name: name, Content: content}.digest()) {
 				kept = append(kept, at)
 				continue
 			}
@@ -58,7 +58,11 @@ func WriteGroups(dir string, groups []string, files ...File) (removed, kept []st
 	return removed, kept, failed
 }
 
-func (f File) digest() string { return fmt.Sprintf("%x  %s\n", sha256.Sum256(f.Content), f.Name) }
+func (f File) digest() string {
+	hash := sha256.New()
+	_ = f.Print(hash) // writing the file fails too
+	return fmt.Sprintf("%x  %s\n", hash.Sum(nil), f.Name)
+}
 
 // aroundGroup returns what stands around the group in a name such as aws-worker.json or firewalld-worker/zones/a.xml.
 func aroundGroup(name string, groups []string) (prefix, suffix string, found bool) {

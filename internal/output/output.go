@@ -1,7 +1,7 @@
 package output
 
 import (
-	"bytes"
+	"io"
 	"path/filepath"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/atomicfile"
@@ -19,30 +19,36 @@ const MatrixName = matrixStem + ".csv"
 type File struct {
 	Name    string
 	Content []byte
+	// Stream takes the place of Content where a file may be too large to hold.
+	Stream atomicfile.Content
 }
 
-// Matrix returns the file of a cluster's matrix.
-func Matrix(m matrix.Matrix, opts matrixfile.WriteOptions) (File, error) {
-	return matrixAs(matrixStem, m, opts)
+// Print writes the file's content.
+func (f File) Print(w io.Writer) error {
+	if f.Stream != nil {
+		return f.Stream(w)
+	}
+	return atomicfile.Bytes(f.Content)(w)
 }
 
-// Page returns the file of a cluster's matrix in HTML.
-func Page(p page.Page) (File, error) {
-	content, err := page.Render(p)
-	return File{matrixStem + ".html", content}, err
+// Matrix returns the file of a cluster's matrix. It has no Content, and is made as it is written.
+func Matrix(m matrix.Matrix, opts matrixfile.WriteOptions) File { return matrixAs(matrixStem, m, opts) }
+
+// Page is Matrix in HTML.
+func Page(p page.Page) File {
+	return File{Name: matrixStem + ".html", Stream: func(w io.Writer) error { return page.Write(w, p) }}
 }
 
-func matrixAs(stem string, m matrix.Matrix, opts matrixfile.WriteOptions) (File, error) {
-	var text bytes.Buffer
-	err := matrixfile.Write(&text, m, opts)
-	return File{stem + "." + opts.Format.Extension(), text.Bytes()}, err
+func matrixAs(stem string, m matrix.Matrix, opts matrixfile.WriteOptions) File {
+	write := func(w io.Writer) error { return matrixfile.Write(w, m, opts) }
+	return File{Name: stem + "." + opts.Format.Extension(), Stream: write}
 }
 
 // Write replaces the files in a directory, which it makes if need be.
 func Write(dir string, files ...File) error {
-	byPath := map[string][]byte{}
+	byPath := map[string]atomicfile.Content{}
 	for _, file := range files {
-		byPath[filepath.Join(dir, file.Name)] = file.Content
+		byPath[filepath.Join(dir, file.Name)] = file.Print
 	}
 	return atomicfile.WriteAll(byPath, 0o644)
 }

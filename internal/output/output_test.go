@@ -1,6 +1,7 @@
 package output_test
 
 import (
+	"bytes"
 	"os"
 	"path/filepath"
 	"strings"
@@ -28,8 +29,10 @@ func tcp(group string, port uint16) matrix.Flow {
 }
 
 func TestCSVHasNoRowsForEmptyPools(t *testing.T) {
-	file, err := output.Matrix(singleNode.Matrix, matrixfile.WriteOptions{Format: matrixfile.CSV})
-	files := []output.File{file}
+	var text bytes.Buffer
+	file := output.Matrix(singleNode.Matrix, matrixfile.WriteOptions{Format: matrixfile.CSV})
+	err := file.Print(&text)
+	files := []output.File{{Name: file.Name, Content: text.Bytes()}}
 	want := []output.File{{Name: "communication-matrix.csv", Content: []byte(
 		"Direction,Protocol,Port,Namespace,Service,Pod,Container,NodeGroup,Optional\n" +
 			"Ingress,TCP,6443,,,,,master,false\nIngress,TCP,22,,,,,,false\n")}}

@@ -25,14 +25,14 @@ func RawSockets(readings map[string]inventory.Reading) []File {
 			}
 		}
 		if len(readings) > 0 {
-			files = append(files, File{inventory.RawName(protocol), text})
+			files = append(files, File{Name: inventory.RawName(protocol), Content: text})
 		}
 	}
 	return files
 }
 
 // SocketMatrix returns the file of the matrix that the sockets alone give.
-func SocketMatrix(listening matrix.Matrix, opts matrixfile.WriteOptions) (File, error) {
+func SocketMatrix(listening matrix.Matrix, opts matrixfile.WriteOptions) File {
 	return matrixAs("ss-generated-matrix", listening, opts)
 }
 
@@ -56,5 +56,5 @@ func SocketDiff(derived, listening matrix.Matrix) (File, error) {
 		}
 		text.WriteString(finding.Row(flow) + "\n")
 	}
-	return File{"matrix-diff-ss", text.Bytes()}, err
+	return File{Name: "matrix-diff-ss", Content: text.Bytes()}, err
 }

@@ -86,10 +86,9 @@ func (d *deriver) settle() {
 	for _, n := range d.imaginedNodes() {
 		empty.Insert(n.group)
 	}
-	var (
-		openings               []opening
-		open, standby, leftOut []matrix.Flow
-	)
+	var standby, leftOut []matrix.Flow
+	openings := d.custom
+	d.custom = nil // which may be large
 	for key, c := range d.claims {
 		seen := d.sightings(key.port, c)
 		for group := range c.groups {
@@ -108,6 +107,7 @@ func (d *deriver) settle() {
 		}
 	}
 	d.widenSharedPorts(openings, d.settleSources(openings))
+	open := make([]matrix.Flow, 0, len(openings))
 	for _, o := range openings {
 		if empty.Has(o.group) {
 			standby = append(standby, o.flow(o.group))

@@ -11,7 +11,9 @@ import (
 // fromCustomEntries claims the user's own rows. One that would do nothing, for a name that the cluster lacks, is an
 // error: the port that it was to open would be closed, or the other way round.
 func (d *deriver) fromCustomEntries(entries matrix.Matrix) error {
-	for _, flow := range entries.Rows() {
+	rows := entries.Rows()
+	d.custom = make([]opening, 0, len(rows)+len(d.claims)*len(d.result.Groups))
+	for _, flow := range rows {
 		if flow.Direction != matrix.Ingress {
 			d.warnf("the custom entry for %s is %s, and opens nothing", flow, flow.Direction)
 			continue
@@ -44,7 +46,10 @@ func (d *deriver) fromCustomEntries(entries matrix.Matrix) error {
 				}
 				continue
 			}
-			d.claim(claimKey{port: port{flow.Protocol, flow.Ports}, reason: reason, party: entry}, groups)
+			for _, group := range groups {
+				key := claimKey{port: port{flow.Protocol, flow.Ports}, reason: reason, party: entry}
+				d.custom = append(d.custom, opening{key, group})
+			}
 		}
 	}
 	return nil

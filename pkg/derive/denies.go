@@ -29,7 +29,17 @@ func (d *deriver) applyDenies() {
 			denies = append(denies, deny)
 		}
 	}
-	closed := closedBy(slices.Clone(denies))
+	if len(denies) > 0 {
+		d.overrule(closedBy(slices.Clone(denies)))
+		r.Matrix = r.Matrix.Union(matrix.New(denies...))
+	}
+	if len(r.Undecided.Flows()) > 0 {
+		d.settleRange(r.Matrix.Union(r.Standby).Union(matrix.New(ofRange...)))
+	}
+}
+
+func (d *deriver) overrule(closed matrix.Matrix) {
+	r := &d.result
 	for _, m := range []*matrix.Matrix{&r.Matrix, &r.Standby} {
 		var own, derived []matrix.Flow
 		for _, flow := range m.Flows() {
@@ -46,8 +56,6 @@ func (d *deriver) applyDenies() {
 		kept := matrix.New(derived...).Without(closed)
 		*m, r.Overruled = kept.Union(matrix.New(own...)), r.Overruled.Union(matrix.New(derived...).Without(kept))
 	}
-	r.Matrix = r.Matrix.Union(matrix.New(denies...))
-	d.settleRange(r.Matrix.Union(r.Standby).Union(matrix.New(ofRange...)))
 }
 
 func isUsers(reason matrix.Reason) bool { return reason.Evidence == matrix.FromFile }

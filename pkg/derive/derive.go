@@ -124,6 +124,8 @@ type deriver struct {
 	// optional holds the ports that only optional EndpointSlices name.
 	optional map[workloadPort]bool
 	claims   map[claimKey]*claim
+	// custom holds the user's allows, which nothing leaves out.
+	custom []opening
 	// denies holds the user's, by group.
 	denies []matrix.Flow
 	// machineKnown is set when the source "cluster" will also hold a node that joins later.

@@ -209,12 +209,18 @@ func (f Flow) String() string {
 func compareFlows(a, b Flow) int {
 	return cmp.Or(
 		falseFirst(a.Denied, b.Denied),
-		cmp.Compare(b.Direction, a.Direction),
-		falseFirst(a.Group == EveryGroup, b.Group == EveryGroup),
-		cmp.Compare(a.Group, b.Group),
+		compareGroups(a, b),
 		cmp.Compare(a.Protocol, b.Protocol),
 		comparePorts(a.Ports, b.Ports),
 		falseFirst(a.DeniesTheRest(), b.DeniesTheRest()),
+	)
+}
+
+func compareGroups(a, b Flow) int {
+	return cmp.Or(
+		cmp.Compare(b.Direction, a.Direction),
+		falseFirst(a.Group == EveryGroup, b.Group == EveryGroup),
+		cmp.Compare(a.Group, b.Group),
 	)
 }
 

@@ -4,6 +4,7 @@ package matrix
 import (
 	"cmp"
 	"slices"
+	"sort"
 )
 
 // Matrix is an immutable, sorted set of flows. The zero value is empty.
@@ -17,26 +18,34 @@ type Matrix struct {
 // New sorts the flows and merges those of one identity by uniting their reasons, so that the result does not depend
 // on their order. A flow without a direction is Ingress.
 func New(flows ...Flow) Matrix {
-	sorted := slices.Clone(flows)
-	for i := range sorted {
-		if sorted[i].Direction == "" {
-			sorted[i].Direction = Ingress
-		}
+	own := slices.Clone(flows)
+	for i, f := range own {
+		own[i].Direction, own[i].Reasons = cmp.Or(f.Direction, Ingress), inOrder(slices.Clone(f.Reasons))
 	}
-	slices.SortFunc(sorted, compareFlows)
+	return merge(own)
+}
 
-	var merged []Flow
-	for _, f := range sorted {
-		if last := len(merged) - 1; last >= 0 && compareFlows(merged[last], f) == 0 {
-			merged[last].Reasons = append(merged[last].Reasons, f.Reasons...)
-			continue
-		}
-		f.Reasons = slices.Clone(f.Reasons)
-		merged = append(merged, f)
+func inOrder(reasons []Reason) []Reason {
+	slices.SortFunc(reasons, compareReasons)
+	return slices.Clip(slices.Compact(reasons))
+}
+
+// merge makes a matrix of flows whose reasons are in order. It takes over the list, and shares the reasons.
+func merge(flows []Flow) Matrix {
+	if len(flows) == 0 {
+		return Matrix{}
 	}
-	for i := range merged {
-		slices.SortFunc(merged[i].Reasons, compareReasons)
-		merged[i].Reasons = slices.Clip(slices.Compact(merged[i].Reasons))
+	slices.SortFunc(flows, compareFlows)
+	merged := flows[:0]
+	for len(flows) > 0 {
+		f, same := flows[0], 1
+		for ; same < len(flows) && compareFlows(flows[0], flows[same]) == 0; same++ {
+			f.Reasons = append(f.Reasons, flows[same].Reasons...) // a copy, since they have no spare room
+		}
+		if same > 1 {
+			f.Reasons = inOrder(f.Reasons)
+		}
+		merged, flows = append(merged, f), flows[same:]
 	}
 	if i := slices.IndexFunc(merged, func(f Flow) bool { return f.Denied }); i >= 0 {
 		return Matrix{flows: append([]Flow(nil), merged[:i]...), denied: merged[i:]}
@@ -84,21 +93,32 @@ func (m Matrix) Groups() []string {
 
 // Union returns the rows and the gaps of both matrices.
 func (m Matrix) Union(other Matrix) Matrix {
-	m.networks = cmp.Or(m.networks, other.networks)
-	return m.WithRows(slices.Concat(m.Rows(), other.Rows())...).WithGaps(slices.Concat(m.gaps, other.gaps)...)
+	both := merge(slices.Concat(m.flows, m.denied, other.flows, other.denied))
+	both.networks = cmp.Or(m.networks, other.networks)
+	return both.WithGaps(slices.Concat(m.gaps, other.gaps)...)
 }
 
 // For returns what one group must accept, all under that group's name: its own Ingress flows, those of EveryGroup,
 // and those of the groups that it also belongs to.
 func (m Matrix) For(group string, also ...string) Matrix {
 	var flows []Flow
-	for _, f := range m.Rows() {
-		if f.Direction == Ingress && (f.Group == group || f.Group == EveryGroup || slices.Contains(also, f.Group)) {
-			f.Group = group
-			flows = append(flows, f)
-		}
+	for _, name := range slices.Compact(append([]string{group, EveryGroup}, also...)) {
+		flows = append(append(flows, section(m.flows, Ingress, name)...), section(m.denied, Ingress, name)...)
 	}
-	return m.WithRows(flows...)
+	for i := range flows {
+		flows[i].Group = group
+	}
+	own := merge(flows)
+	own.gaps, own.networks = m.gaps, m.networks
+	return own
+}
+
+// section returns those of some sorted flows that have a direction and a group.
+func section(flows []Flow, direction Direction, group string) []Flow {
+	wanted := Flow{Direction: direction, Group: group}
+	first, _ := slices.BinarySearchFunc(flows, wanted, compareGroups)
+	flows = flows[first:]
+	return flows[:sort.Search(len(flows), func(i int) bool { return compareGroups(flows[i], wanted) > 0 })]
 }
 
 // Ports returns the ports on which a group accepts a protocol. A protocol without ports is port 0.
@@ -133,9 +153,11 @@ type lane struct {
 
 func (m Matrix) ports(l lane) PortSet {
 	var ranges []PortRange
-	for _, f := range m.flows {
-		if f.Direction == l.direction && f.Protocol == l.protocol && (f.Group == l.group || f.Group == EveryGroup) {
-			ranges = append(ranges, f.Ports)
+	for _, group := range []string{l.group, EveryGroup} {
+		for _, f := range section(m.flows, l.direction, group) {
+			if f.Protocol == l.protocol {
+				ranges = append(ranges, f.Ports)
+			}
 		}
 	}
 	return NewPortSet(ranges...)

@@ -1,11 +1,15 @@
 package matrixfile
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"io"
+	"iter"
 	"regexp"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -13,14 +17,19 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
-// document is what JSON and YAML files hold. Scripts for openshift-kni/commatrix read it, so fields may only be added.
-type document struct {
-	Ports         []portEntry  `json:"Ports" yaml:"Ports"`
-	DynamicRanges []rangeEntry `json:"DynamicRanges" yaml:"DynamicRanges"`
-	// Denied has a list of its own, since those scripts open whatever the other two hold.
-	Denied []rangeEntry `json:"Denied" yaml:"Denied"`
-	Gaps   []gapEntry   `json:"Gaps" yaml:"Gaps"`
+// list is one of the lists that JSON and YAML files hold. Scripts for openshift-kni/commatrix read them, so lists and
+// fields may only be added.
+type list struct {
+	key     string
+	entries iter.Seq[entry]
 }
+
+// entry is a portEntry, a rangeEntry or a gapEntry.
+type entry interface{ isEntry() }
+
+func (portEntry) isEntry()  {}
+func (rangeEntry) isEntry() {}
+func (gapEntry) isEntry()   {}
 
 type gapEntry struct {
 	Kind    scalar `json:"kind" yaml:"kind"`
@@ -62,73 +71,99 @@ type wideFields struct {
 	Action   scalar   `json:"action" yaml:"action"`
 }
 
-func documentOf(m matrix.Matrix) document {
-	doc := document{Ports: []portEntry{}, DynamicRanges: []rangeEntry{}, Denied: []rangeEntry{}, Gaps: []gapEntry{}}
-	for _, gap := range m.Gaps() {
-		doc.Gaps = append(doc.Gaps, gapEntry{scalar(gap.Kind), scalar(gap.Message)})
+// listsOf makes each entry as it is written, so that a large matrix is not held twice more.
+func listsOf(m matrix.Matrix) []list {
+	flows := m.Flows()
+	isPort := func(f matrix.Flow) bool { return f.Ports.Min == f.Ports.Max }
+	return []list{
+		{"Ports", entriesOf(flows, func(f matrix.Flow) (entry, bool) { return portEntryOf(f), isPort(f) })},
+		{"DynamicRanges", entriesOf(flows, func(f matrix.Flow) (entry, bool) { return rangeEntryOf(f), !isPort(f) })},
+		// Denied has a list of its own, since those scripts open whatever the other two hold.
+		{"Denied", entriesOf(m.Denied(), func(f matrix.Flow) (entry, bool) { return rangeEntryOf(f), true })},
+		{"Gaps", entriesOf(m.Gaps(), func(gap matrix.Gap) (entry, bool) {
+			return gapEntry{scalar(gap.Kind), scalar(gap.Message)}, true
+		})},
 	}
-	for _, f := range m.Rows() {
-		owner := f.Owner()
-		wide := wideFields{
-			Sources: []scalar{}, Path: scalar(pathOf(f)), Evidence: scalar(evidenceOf(f)),
-			Operator: scalar(owner.Operator), Action: scalar(f.Action()),
-		}
-		for _, source := range f.Sources().List() {
-			wide.Sources = append(wide.Sources, scalar(source))
-		}
-		p := portEntry{
-			Direction: scalar(f.Direction), Protocol: scalar(f.Protocol), Port: f.Ports.Min,
-			Namespace: scalar(owner.Namespace), Service: scalar(owner.Service), Pod: scalar(owner.Pod),
-			Container: scalar(owner.Container), NodeGroup: scalar(f.Group), Optional: f.Optional(), wideFields: wide,
-		}
-		r := rangeEntry{
-			Direction: p.Direction, Protocol: p.Protocol, MinPort: f.Ports.Min, MaxPort: f.Ports.Max,
-			Description: p.Service, Optional: p.Optional, Namespace: p.Namespace, Pod: p.Pod, Container: p.Container,
-			NodeGroup: p.NodeGroup, wideFields: wide,
-		}
-		switch {
-		case f.Denied:
-			doc.Denied = append(doc.Denied, r)
-		case f.Ports.Min == f.Ports.Max:
-			doc.Ports = append(doc.Ports, p)
-		default:
-			doc.DynamicRanges = append(doc.DynamicRanges, r)
+}
+
+func entriesOf[T matrix.Flow | matrix.Gap](items []T, convert func(T) (_ entry, belongs bool)) iter.Seq[entry] {
+	return func(yield func(entry) bool) {
+		for _, item := range items {
+			if e, belongs := convert(item); belongs && !yield(e) {
+				return
+			}
 		}
 	}
-	return doc
+}
+
+func portEntryOf(f matrix.Flow) portEntry {
+	owner := f.Owner()
+	wide := wideFields{
+		Sources: []scalar{}, Path: scalar(pathOf(f)), Evidence: scalar(evidenceOf(f)),
+		Operator: scalar(owner.Operator), Action: scalar(f.Action()),
+	}
+	for _, source := range f.Sources().List() {
+		wide.Sources = append(wide.Sources, scalar(source))
+	}
+	return portEntry{
+		Direction: scalar(f.Direction), Protocol: scalar(f.Protocol), Port: f.Ports.Min,
+		Namespace: scalar(owner.Namespace), Service: scalar(owner.Service), Pod: scalar(owner.Pod),
+		Container: scalar(owner.Container), NodeGroup: scalar(f.Group), Optional: f.Optional(), wideFields: wide,
+	}
+}
+
+func rangeEntryOf(f matrix.Flow) rangeEntry {
+	p := portEntryOf(f)
+	return rangeEntry{
+		Direction: p.Direction, Protocol: p.Protocol, MinPort: f.Ports.Min, MaxPort: f.Ports.Max,
+		Description: p.Service, Optional: p.Optional, Namespace: p.Namespace, Pod: p.Pod, Container: p.Container,
+		NodeGroup: p.NodeGroup, wideFields: p.wideFields,
+	}
 }
 
 func writeJSON(w io.Writer, m matrix.Matrix) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetIndent("", "    ")
-	return encoder.Encode(documentOf(m))
+	const indent = "    "
+	out, before := bufio.NewWriter(w), "{"
+	for _, l := range listsOf(m) {
+		fmt.Fprintf(out, "%s\n%s%q: [", before, indent, l.key)
+		comma, end := "", "]"
+		for e := range l.entries {
+			text, err := json.MarshalIndent(e, indent+indent, indent)
+			if err != nil {
+				return err
+			}
+			fmt.Fprintf(out, "%s\n%s%s", comma, indent+indent, text)
+			comma, end = ",", "\n"+indent+"]"
+		}
+		before = end + ","
+	}
+	fmt.Fprintf(out, "%s\n}\n", strings.TrimSuffix(before, ","))
+	return out.Flush()
 }
 
-// writeYAML encodes a few entries at a time, since the library keeps some kilobytes for each until its document ends.
+// writeYAML gives each entry an encoder of its own, which keeps some kilobytes for it until its document ends.
 func writeYAML(w io.Writer, m matrix.Matrix) error {
-	doc := documentOf(m)
-	return cmp.Or(writeList(w, "Ports", doc.Ports), writeList(w, "DynamicRanges", doc.DynamicRanges),
-		writeList(w, "Denied", doc.Denied), writeList(w, "Gaps", doc.Gaps))
-}
-
-func writeList[T portEntry | rangeEntry | gapEntry](w io.Writer, key string, entries []T) error {
-	const few = 50
-	for i := 0; i == 0 || i < len(entries); i += few {
-		var text bytes.Buffer
-		encoder := yaml.NewEncoder(&text)
-		encoder.SetIndent(2)
-		part := map[string][]T{key: entries[i:min(i+few, len(entries))]}
-		if err := cmp.Or(encoder.Encode(part), encoder.Close()); err != nil {
-			return err
+	out := bufio.NewWriter(w)
+	var text bytes.Buffer
+	for _, l := range listsOf(m) {
+		empty := true
+		for e := range l.entries {
+			encoder := yaml.NewEncoder(&text)
+			encoder.SetIndent(2)
+			if err := cmp.Or(encoder.Encode(map[string][]entry{l.key: {e}}), encoder.Close()); err != nil {
+				return err
+			}
+			if !empty {
+				text.Next(len(l.key + ":\n"))
+			}
+			_, _ = text.WriteTo(out) // Flush tells of any error
+			empty = false
 		}
-		if i > 0 {
-			text.Next(len(key + ":\n"))
-		}
-		if _, err := text.WriteTo(w); err != nil {
-			return err
+		if empty {
+			fmt.Fprintf(out, "%s: []\n", l.key)
 		}
 	}
-	return nil
+	return out.Flush()
 }
 
 // scalar is a string that every version of YAML reads as that string.

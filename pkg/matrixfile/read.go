@@ -2,15 +2,19 @@ package matrixfile
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/util/version"
+
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/plaintext"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
@@ -41,7 +45,7 @@ func ReadFile(path string, opts ReadOptions) (matrix.Matrix, error) {
 // and port are required. An error starts with name and gives the line and the cause; no row is ever passed over for
 // being wrong.
 func Read(r io.Reader, name string, opts ReadOptions) (matrix.Matrix, error) {
-	c := content{name: name}
+	c := content{name: name, seen: sets.New[[sha256.Size]byte]()}
 	if err := c.read(r, opts); err != nil {
 		return matrix.Matrix{}, fmt.Errorf("%s: %w", name, err)
 	}
@@ -54,6 +58,7 @@ type content struct {
 	release *version.Version
 	flows   []matrix.Flow
 	gaps    matrix.Gaps
+	seen    sets.Set[[sha256.Size]byte]
 }
 
 func (c *content) read(r io.Reader, opts ReadOptions) (err error) {
@@ -97,10 +102,21 @@ func (c *content) add(r record) error {
 		return err
 	}
 	holds, err := r.holdsIn(c.release)
-	if holds {
+	if holds && !c.repeats(r) {
 		c.flows = append(c.flows, flow)
 	}
 	return err
+}
+
+// repeats reports whether a row says just what an earlier one did, and so would only cost memory.
+func (c *content) repeats(r record) bool {
+	var text strings.Builder
+	for _, column := range slices.Sorted(maps.Keys(r.fields)) {
+		fmt.Fprint(&text, column, "\x00", r.get(column), "\x00")
+	}
+	sum := sha256.Sum256([]byte(text.String()))
+	defer c.seen.Insert(sum)
+	return c.seen.Has(sum)
 }
 
 // addDenied is add for an entry of the list Denied, which need not say so itself.

@@ -42,11 +42,13 @@ func Write(w io.Writer, m matrix.Matrix, opts WriteOptions) error {
 	case AsciiDoc:
 		return writeAdoc(w, m, columns)
 	}
-	rows := [][]string{titles(columns)}
+	table := csv.NewWriter(w)
+	_ = table.Write(titles(columns)) // Error tells of any
 	for _, flow := range rowsOf(m, columns) {
-		rows = append(rows, cells(flow, columns, asText))
+		_ = table.Write(cells(flow, columns, asText))
 	}
-	return csv.NewWriter(w).WriteAll(rows)
+	table.Flush()
+	return table.Error()
 }
 
 // rowsOf leaves the denied rows out of a table that could not tell them from the allowed ones.

@@ -78,6 +78,7 @@ func (o Options) cut(rows []matrix.Flow) (all []stretch) {
 	}
 	slices.Sort(edges)
 	edges = slices.Compact(edges)
+	all = slices.Grow(all, len(edges))
 	for i := 1; i < len(edges); i++ {
 		all = append(all, stretch{ports: matrix.PortRange{Min: uint16(edges[i-1]), Max: uint16(edges[i] - 1)}})
 	}
@@ -132,7 +133,12 @@ type addressBook struct {
 	known    map[matrix.Sources]*netipx.IPSet
 }
 
+var nobody = &netipx.IPSet{}
+
 func (b addressBook) resolve(rows []matrix.Flow, sourcesOf func(matrix.Flow) matrix.Sources) (*netipx.IPSet, error) {
+	if len(rows) == 0 {
+		return nobody, nil
+	}
 	var all netipx.IPSetBuilder
 	for _, row := range rows {
 		sources := sourcesOf(row)

@@ -26,7 +26,7 @@ func TestMain(m *testing.M) {
 	cmd := program.Command(nil, os.Args[1], os.Args[2:]...)
 	cmd.Stderr = os.Stderr
 	start := time.Now()
-	if err := cmd.Run(); err != nil {
+	if err := cmd.Run(); err != nil && cmd.ProcessState.ExitCode() != 1 { // which an audit gives for findings
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}

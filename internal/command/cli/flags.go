@@ -2,6 +2,8 @@ package cli
 
 import (
 	"fmt"
+	"os"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -67,5 +69,17 @@ func ReadMatrix(path, format string) (_ matrix.Matrix, err error) {
 			return matrix.Matrix{}, err
 		}
 	}
+	if info, err := os.Stat(path); err == nil && info.Size() > 1<<20 {
+		spareMemory()
+	}
 	return matrixfile.ReadFile(path, opts)
+}
+
+// spareMemory trades time for memory, unless the user has tuned the collector. A large file's rows stay to the end, and
+// by default garbage may take as much again.
+func spareMemory() {
+	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetGCPercent(10)
+		debug.SetMemoryLimit(850 << 20)
+	}
 }

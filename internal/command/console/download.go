@@ -55,8 +55,10 @@ func (f Format) download(found page.Page) (download, error) {
 		}
 	}
 	if len(rendering.Files) == 1 {
-		d.Name, d.Content = rendering.Files[0].Name, rendering.Files[0].Content
-		return d, nil
+		var content bytes.Buffer
+		err = rendering.Files[0].Print(&content)
+		d.Name, d.Content = rendering.Files[0].Name, content.Bytes()
+		return d, err
 	}
 	d.Name = "communication-matrix-" + f.Name + ".zip"
 	d.Content, err = archive(rendering.Files)
@@ -71,7 +73,7 @@ func archive(files []output.File) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		if _, err := entry.Write(file.Content); err != nil {
+		if err := file.Print(entry); err != nil {
 			return nil, err
 		}
 	}

@@ -265,3 +265,19 @@ func TestAnAuditKnowsThePodsPortsOnGKE(t *testing.T) {
 	NewWithT(t).Expect(r.stdout).To(And(ContainSubstring("delete c-stray"), Not(MatchRegexp("delete c-(webhook|pods)")),
 		ContainSubstring("# unknown: tcp/9443 on worker is open to 172.16.0.0/28, perhaps for nothing")), r.stderr)
 }
+
+func TestOneRuleIsOneEntryInTheTerminalAndEveryFindingInJSON(t *testing.T) {
+	g := NewWithT(t)
+	rules := gcpRule("c-web", "443", "0.0.0.0/0") + gcpRule("c-wide", "22, 25, 53, 111", "192.0.2.0/24")
+	args := []string{"audit", "gcp", "-", "--matrix", webMatrix(t)}
+	g.Expect(run(t, rules, args...).stdout).To(MatchRegexp(
+		`\Aexcess: each of these is open for nothing.* c-wide .*\n    on worker: tcp/22, tcp/25, tcp/53, tcp/111\nnote: `))
+	g.Expect(strings.Count(run(t, rules, append(args, "-o", "json")...).stdout, `"rule": "c-wide"`)).To(Equal(4))
+}
+
+func TestControlPlaneIsMasterInAMatrixFile(t *testing.T) {
+	m := file(t, "m.csv", "Protocol,Port,NodeGroup,Sources\nTCP,443,worker,any\nTCP,5140,control-plane,any\n")
+	rules := gcpRule("c-web", "443", "0.0.0.0/0")
+	NewWithT(t).Expect(run(t, rules, "audit", "gcp", "-", "--matrix", m, "--infra-id", "c").stdout).
+		To(HavePrefix("missing: tcp/5140 on master "))
+}

@@ -22,8 +22,7 @@ func downloads() (formats []console.Format) {
 		formats = append(formats, generated(name))
 	}
 	formats = append(formats, console.Format{Name: pageFormat, Render: func(p page.Page) (target.Rendering, error) {
-		file, err := output.Page(p)
-		return target.Rendering{Files: []output.File{file}}, err
+		return target.Rendering{Files: []output.File{output.Page(p)}}, nil
 	}})
 	for _, name := range slices.Sorted(maps.Keys(wrappings)) {
 		formats = append(formats, generated(name))

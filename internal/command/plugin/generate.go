@@ -1,6 +1,7 @@
 package plugin
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
@@ -221,8 +222,7 @@ func (g *generate) render(f found, rules ruleset.Options, report *progress.Repor
 	if g.format == pageFormat {
 		facts := page.FactsOf(f.Survey, g.documents)
 		facts.Group, facts.Operator = g.group, g.operator
-		file, err := output.Page(page.Page{Place: f.place, Version: cli.Version(), Facts: facts})
-		return []output.File{file}, err
+		return []output.File{output.Page(page.Page{Place: f.place, Version: cli.Version(), Facts: facts})}, nil
 	}
 	if g.wrapping == nil {
 		if len(f.Matrix.Denied()) > 0 && !g.table.Wide && g.table.Format != matrixfile.JSON &&
@@ -233,8 +233,7 @@ func (g *generate) render(f found, rules ruleset.Options, report *progress.Repor
 		if len(f.Closed) > 0 && g.operator == "" { // the file no longer has the gap, so it must have what filled it
 			rows = withListeners(f, report)
 		}
-		file, err := output.Matrix(rows, g.table)
-		return []output.File{file}, err
+		return []output.File{output.Matrix(rows, g.table)}, nil
 	}
 	open := *f.Result
 	open.Matrix = withListeners(f, report)
@@ -275,9 +274,8 @@ func (g *generate) companions(f found) (files []output.File, _ error) {
 		return files, nil
 	}
 	listening := f.Listening()
-	table, tableErr := output.SocketMatrix(listening, g.table)
-	diff, diffErr := output.SocketDiff(f.Matrix, listening)
-	return append(append(files, table, diff), output.RawSockets(f.Readings)...), errors.Join(tableErr, diffErr)
+	diff, err := output.SocketDiff(f.Matrix, listening)
+	return append(append(files, output.SocketMatrix(listening, g.table), diff), output.RawSockets(f.Readings)...), err
 }
 
 func (g *generate) write(ctx context.Context, files []output.File, report *progress.Reporter) error {
@@ -304,17 +302,19 @@ func (g *generate) write(ctx context.Context, files []output.File, report *progr
 }
 
 func (g *generate) print(cmd *cobra.Command, files []output.File, report *progress.Reporter) error {
-	var text []byte
+	out := bufio.NewWriter(cmd.OutOrStdout())
 	for _, file := range files {
 		switch {
 		case len(files) == 1:
 		case g.format == "nft":
 			// Not a comment, so that nft refuses the stream: it would leave the last group's rules on any node.
-			text = fmt.Appendf(text, "==> %s <==\n", file.Name)
+			fmt.Fprintf(out, "==> %s <==\n", file.Name)
 		default:
-			text = append(text, "---\n"...)
+			fmt.Fprintln(out, "---")
 		}
-		text = append(text, file.Content...)
+		if err := file.Print(out); err != nil {
+			return err
+		}
 	}
 	if len(files) > 1 && g.format != "mc" {
 		report.Warn("this is the rules of several groups, for reading: pick one with --group to use them")
@@ -322,6 +322,5 @@ func (g *generate) print(cmd *cobra.Command, files []output.File, report *progre
 	if g.wrapping != nil && g.format != "nft" {
 		report.Warn("nodes reboot for a MachineConfig, unless the policy that --destDir DIR also writes is applied first")
 	}
-	_, err := cmd.OutOrStdout().Write(text)
-	return err
+	return out.Flush()
 }

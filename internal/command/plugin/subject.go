@@ -85,7 +85,7 @@ func (s *subject) rows(
 		report.Warn("the file of --matrix states no sources, so a perimeter takes every row to be for the cluster " +
 			"alone: generate it as json or yaml, or with --wide")
 	}
-	c = targets.Cluster{Cluster: audit.FromMatrix(rows)}
+	c = targets.Cluster{Cluster: audit.FromMatrix(rollout.InGroupsOf(nil, rows))}
 	vital := rows
 	switch {
 	case len(s.files.From) > 0:
@@ -94,7 +94,9 @@ func (s *subject) rows(
 			return c, err
 		}
 		c, vital = targets.ClusterOf(f.Survey), rows.Union(f.VitalFlows())
-		c.Matrix = rollout.UnderDefaults(audit.AsGenerated(*intent.From), f.Survey).Union(custom.CustomEntries)
+		rows = rollout.InGroupsOf(f.Groups, rows)
+		c.Matrix = rollout.UnderDefaults(audit.AsGenerated(*intent.From), f.Survey).
+			Union(rollout.InGroupsOf(f.Groups, custom.CustomEntries))
 	case len(custom.CustomGroups) > 0:
 		return c, errors.New("--custom-node-group has no nodes to choose from: add --from, or leave out --matrix")
 	}
@@ -110,7 +112,7 @@ func (s *subject) place(cmd *cobra.Command, rows matrix.Matrix, report *progress
 	if err != nil {
 		return f, err
 	}
-	for _, name := range rows.Groups() {
+	for _, name := range rollout.InGroupsOf(f.Groups, rows).Groups() {
 		if !slices.ContainsFunc(f.Groups, func(g derive.Group) bool { return g.Name == name }) {
 			return f, fmt.Errorf("--matrix has rows for the group %q, which %s does not have", name, f.place)
 		}

@@ -99,6 +99,7 @@ func (in Intent) For(survey *judge.Survey) (*Plan, error) {
 func UnderDefaults(file matrix.Matrix, survey *judge.Survey) matrix.Matrix {
 	var narrowed, rest []matrix.Flow
 	live := survey.Matrix.Flows()
+	file = InGroupsOf(survey.Groups, file)
 	for _, row := range file.Flows() {
 		i := slices.IndexFunc(live, func(l matrix.Flow) bool {
 			return l.Group == row.Group && l.Protocol == row.Protocol && l.Ports == row.Ports &&
@@ -114,6 +115,21 @@ func UnderDefaults(file matrix.Matrix, survey *judge.Survey) matrix.Matrix {
 	rest = matrix.New(rest...).Without(survey.Overruled).Flows()
 	return matrix.New(slices.Concat(narrowed, rest, file.Denied(), survey.Matrix.Denied())...).
 		WithGaps(survey.OpenGaps(file)...)
+}
+
+// InGroupsOf gives a file's rows for "control-plane" to "master", unless there is a group of that name.
+func InGroupsOf(groups []derive.Group, file matrix.Matrix) matrix.Matrix {
+	const alias = "control-plane"
+	if slices.ContainsFunc(groups, func(g derive.Group) bool { return g.Name == alias }) {
+		return file
+	}
+	rows := file.Rows()
+	for i := range rows {
+		if rows[i].Group == alias {
+			rows[i].Group = "master"
+		}
+	}
+	return file.WithRows(rows...)
 }
 
 // Refuse returns why the rules must not be tried, if there is a reason.

@@ -24,7 +24,7 @@ func decisionsOf(f *Facts) (list []decision) {
 	}
 	known, listening := f.Survey.Matrix.Union(f.Survey.Overruled), f.Survey.Listening()
 	for _, deny := range denies {
-		d := decision{Port: portOf(deny), Group: cmp.Or(deny.Group, "every group"), To: row{Flow: deny}.From()}
+		d := decision{Port: portOf(deny), Group: cmp.Or(deny.Group, "every group"), To: row{owned: owned{deny}}.From()}
 		if deny.DeniesTheRest() {
 			d.To = "all whom no custom entry admits"
 		}

@@ -1,6 +1,8 @@
 package page
 
 import (
+	"slices"
+
 	"github.com/commatrix-tests/commatrix-tests/internal/judge"
 	"github.com/commatrix-tests/commatrix-tests/internal/judge/documented"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
@@ -8,13 +10,15 @@ import (
 
 // difference is a port that only one of two matrices has.
 type difference struct {
-	row
+	owned
 	Remark string
 }
 
-func differences(m matrix.Matrix, remark func(matrix.Flow) string) (list []difference) {
-	for _, flow := range m.Flows() {
-		list = append(list, difference{row{Flow: flow}, remark(flow)})
+func differences(m matrix.Matrix, remark func(matrix.Flow) string) []difference {
+	flows := m.Flows()
+	list := slices.Grow([]difference(nil), len(flows))
+	for _, flow := range flows {
+		list = append(list, difference{owned{flow}, remark(flow)})
 	}
 	return list
 }

@@ -34,8 +34,11 @@ type line struct {
 }
 
 func pictureOf(groups []derive.Group, rows []row) picture {
-	byPort := slices.Clone(rows)
-	slices.SortStableFunc(byPort, func(a, b row) int { return comparePorts(a.Flow, b.Flow) })
+	byPort := make([]*row, len(rows))
+	for i := range rows {
+		byPort[i] = &rows[i]
+	}
+	slices.SortStableFunc(byPort, func(a, b *row) int { return comparePorts(a.Flow, b.Flow) })
 
 	var panels []panel
 	for first := 0; first < len(groups); first += panelGroups {
@@ -54,9 +57,9 @@ func comparePorts(a, b matrix.Flow) int {
 		cmp.Compare(a.Ports.Min, b.Ports.Min), cmp.Compare(a.Ports.Max, b.Ports.Max))
 }
 
-func linesOf(byPort []row, first, columns int) []line {
+func linesOf(byPort []*row, first, columns int) []line {
 	var lines []line
-	for i, r := range byPort {
+	for _, r := range byPort {
 		if r.Column < first || r.Column >= first+columns {
 			continue
 		}
@@ -64,7 +67,7 @@ func linesOf(byPort []row, first, columns int) []line {
 			lines = append(lines, line{Port: r.Port(), Name: r.Name(), Cells: make([]*row, columns)})
 		}
 		l := &lines[len(lines)-1]
-		l.Cells[r.Column-first], l.Unlisted, l.Failing = &byPort[i], l.Unlisted || r.Unlisted, l.Failing || r.Failing
+		l.Cells[r.Column-first], l.Unlisted, l.Failing = r, l.Unlisted || r.Unlisted, l.Failing || r.Failing
 	}
 	return lines
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"html/template"
+	"io"
 	"strings"
 	"sync"
 
@@ -53,18 +54,32 @@ var twiceSafe = strings.NewReplacer("&lt;", "&lt;<!---->", "&amp;", "&amp;<!----
 
 // Render returns the page.
 func Render(p Page) ([]byte, error) {
+	var text bytes.Buffer
+	err := Write(&text, p)
+	return text.Bytes(), err
+}
+
+// Write writes the page as it is made.
+func Write(w io.Writer, p Page) error {
 	if p.Run == nil && p.Survey == nil {
-		return nil, errors.New("a page needs a run or a matrix")
+		return errors.New("a page needs a run or a matrix")
 	}
 	t, err := parsed()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	var text bytes.Buffer
-	if err := t.ExecuteTemplate(&text, "page", viewOf(p)); err != nil {
-		return nil, fmt.Errorf("writing the page: %w", err)
+	if err := t.ExecuteTemplate(sealing{w}, "page", viewOf(p)); err != nil {
+		return fmt.Errorf("writing the page: %w", err)
 	}
-	return Seal(text.String()), nil
+	return nil
+}
+
+// sealing seals each write. A template writes each of its values whole.
+type sealing struct{ to io.Writer }
+
+func (s sealing) Write(html []byte) (int, error) {
+	_, err := s.to.Write(Seal(string(html)))
+	return len(html), err
 }
 
 // Seal is the last step for any page that html/template has written, and that Spyglass may show.

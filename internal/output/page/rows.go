@@ -10,9 +10,12 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
+// owned is a flow with the words for its port and its owner.
+type owned struct{ matrix.Flow }
+
 // row is one port of one group.
 type row struct {
-	matrix.Flow
+	owned
 	// Column is the group's place among the groups.
 	Column int
 	// Unlisted is set for a listener that the matrix lacks, and Failing where a finding that fails the run is about it.
@@ -55,9 +58,11 @@ func rowsOf(f *Facts, groups []derive.Group, failures []matrix.Finding) []row {
 			}
 		}
 		e, strays := newExaminer(f, group), coverageOf(unlisted, group.Name)
-		for _, flow := range matrix.New(own...).Union(unlisted.For(group.Name)).Flows() {
+		own = matrix.New(own...).Union(unlisted.For(group.Name)).Flows()
+		rows = slices.Grow(rows, len(own))
+		for _, flow := range own {
 			rows = append(rows, row{
-				Flow: flow, Column: column, marks: e.marks(flow),
+				owned: owned{flow}, Column: column, marks: e.marks(flow),
 				Unlisted: flow.Direction == matrix.Ingress && strays.has(flow) == yes,
 				Failing:  slices.ContainsFunc(failures, func(f matrix.Finding) bool { return blames(f, flow) }),
 			})
@@ -76,7 +81,7 @@ func blames(f matrix.Finding, flow matrix.Flow) bool {
 }
 
 // Port names the protocol and the ports.
-func (r row) Port() string { return portOf(r.Flow) }
+func (r owned) Port() string { return portOf(r.Flow) }
 
 func portOf(flow matrix.Flow) string {
 	if flow.Direction == matrix.Egress {
@@ -86,13 +91,13 @@ func portOf(flow matrix.Flow) string {
 }
 
 // Name returns the owner in a word.
-func (r row) Name() string {
+func (r owned) Name() string {
 	owner := r.Owner()
 	return cmp.Or(owner.Pod, owner.Service, owner.Container, owner.Namespace)
 }
 
 // Origin returns the rest of the owner.
-func (r row) Origin() string {
+func (r owned) Origin() string {
 	owner := r.Owner()
 	var parts []string
 	for _, part := range [][2]string{

@@ -58,10 +58,7 @@ func (f Folder) present() (paths []string) {
 
 // SaveSurvey writes the matrix, its rules and the raw ss output.
 func (f Folder) SaveSurvey(survey *judge.Survey, opts ruleset.Options) error {
-	csv, err := output.Matrix(survey.Matrix, matrixfile.WriteOptions{Format: matrixfile.CSV})
-	if err != nil {
-		return err
-	}
+	csv := output.Matrix(survey.Matrix, matrixfile.WriteOptions{Format: matrixfile.CSV})
 	rules, err := output.Firewall(survey.Result, output.NFT, survey.Complete(opts))
 	if _, incomplete := errors.AsType[matrix.Gaps](err); err != nil && !incomplete { // a spec reports those
 		return err
@@ -95,9 +92,7 @@ func (f Folder) Propose(err error) error {
 }
 
 func (f Folder) saveRows(name string, rows matrix.Matrix) error {
-	file, err := output.Matrix(rows, matrixfile.WriteOptions{Format: matrixfile.CSV, Wide: true})
-	if file.Name = name; err != nil {
-		return err
-	}
+	file := output.Matrix(rows, matrixfile.WriteOptions{Format: matrixfile.CSV, Wide: true})
+	file.Name = name
 	return output.Write(string(f), file)
 }

@@ -26,7 +26,11 @@ func everyPort() (all []audit.Traffic) {
 // their address, so a port that only some need is open to all, and reported.
 func openToPods(c audit.Cluster, needs audit.Needs, group string, v *finding.Verdict) (list []audit.Traffic) {
 	needs = needs.Of(group)
-	openings, closings := needs.Openings(), needs.Closings(podsOf(c))
+	pods := audit.Subtract(podsOf(c), nil) // joined once, since there is a subnet for each node
+	everyPod := func(from audit.Peers) bool {
+		return slices.Contains(from.Names, matrix.SourceCluster) || len(audit.Subtract(pods, from.Networks)) == 0
+	}
+	openings, closings := needs.Openings(), needs.Closings(pods)
 	for _, closed := range closings {
 		passed := []audit.Opening{closed} // no rule can name a protocol without ports
 		if closed.Protocol.HasPorts() {
@@ -45,7 +49,7 @@ func openToPods(c audit.Cluster, needs audit.Needs, group string, v *finding.Ver
 			if o.Protocol != protocol || !somePod(c, o.From) {
 				continue
 			}
-			if ranges = append(ranges, o.Ports); !everyPod(c, o.From) && !everyPod(c, withDenied(o, closings)) {
+			if ranges = append(ranges, o.Ports); !everyPod(o.From) && !everyPod(withDenied(o, closings)) {
 				var sources matrix.Sources
 				for _, row := range o.Rows {
 					sources = sources.Union(row.Sources())
@@ -63,7 +67,7 @@ func openToPods(c audit.Cluster, needs audit.Needs, group string, v *finding.Ver
 				ranges = append(ranges, closed.Ports)
 			}
 		}
-		listed := c.Matrix.Union(c.Standby).Ports(group, protocol)
+		listed := c.Matrix.For(group).Union(c.Standby.For(group)).Ports(group, protocol)
 		for _, ports := range listed.Subtract(matrix.NewPortSet(ranges...)).Ranges() {
 			v.Warnf("%s on %s is closed to pods, since none of its sources is in the cluster",
 				audit.Traffic{Protocol: protocol, Ports: ports}, group)
@@ -97,10 +101,6 @@ func withDenied(o audit.Opening, closings []audit.Opening) audit.Peers {
 		}
 	}
 	return o.From
-}
-
-func everyPod(c audit.Cluster, from audit.Peers) bool {
-	return slices.Contains(from.Names, matrix.SourceCluster) || len(audit.Subtract(podsOf(c), from.Networks)) == 0
 }
 
 // podsOf returns networks that hold every pod.

@@ -1,6 +1,7 @@
 package audit
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
@@ -151,7 +152,9 @@ func (c Cluster) balancedNeeds(row matrix.Flow, place Place, restrict bool) []Ne
 	var list []Need
 	switch {
 	case balanced:
-		list = []Need{c.through(passage, derived, place)}
+		need := c.once(derived, fmt.Sprint(passage), func() Need { return c.through(passage, derived, place) })
+		need.Optional = passage.Optional || derived.Optional()
+		list = []Need{need}
 	case States(derived, matrix.SourceAny):
 		list = c.confinedNeeds(derived, place, restrict)
 	default:
@@ -163,13 +166,12 @@ func (c Cluster) balancedNeeds(row matrix.Flow, place Place, restrict bool) []Ne
 	return append(c.needsOf(rest, place, restrict), list...)
 }
 
-// through returns the need of a derived row whose clients come through a load balancer.
+// through returns the peers of a derived row whose clients come through a load balancer.
 func (c Cluster) through(passage Passage, derived matrix.Flow, place Place) Need {
 	need := c.seenByPerimeter(matrix.SourceCluster)
 	if !passage.Cluster {
 		need.Must, need.Open = Peers{}, Peers{}
 	}
-	need.Row, need.Optional = derived, passage.Optional || derived.Optional()
 	need.Open = need.Open.Union(passage.Senders)
 	if enforced := derived.Enforced(); enforced != (matrix.Sources{}) {
 		// A load balancer outside these is still required, and is left to the administrator to admit.

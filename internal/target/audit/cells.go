@@ -5,6 +5,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"sort"
 
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
@@ -17,6 +18,10 @@ type comparison struct {
 	rules   []*rule // in the order in which they are tried
 	list    []*need
 	denials []*denial
+
+	peers    *numbering
+	sortings memo[sortingKey, sorting]
+	sources  memo[sourceKey, string]
 }
 
 type rule struct {
@@ -40,65 +45,135 @@ type cell struct {
 	// denials is the denies that have sources. If there is one without, it is rest, and needs holds only the user's own.
 	denials []*denial
 	rest    *denial
+	shape   string
 }
 
 func newComparison(needs Needs, policy Policy) *comparison {
-	c := &comparison{needs: needs, unseen: policy.Unseen, senders: sendersOf(needs, policy)}
+	c := &comparison{
+		needs: needs, unseen: policy.Unseen, peers: newNumbering(),
+		sortings: memo[sortingKey, sorting]{}, sources: memo[sourceKey, string]{},
+	}
+	for _, n := range needs.List {
+		c.peers.of(n.Must)
+		c.peers.of(n.Open)
+		c.peers.of(n.May)
+	}
+	for _, d := range needs.Denied {
+		c.peers.of(d.From)
+	}
+	for _, r := range policy.Rules {
+		c.peers.of(r.From)
+	}
+	c.senders = sendersOf(needs, c.peers.all, policy.Unseen)
+
+	among, tolerates := c.answering(c.among, no, maybe), c.answering(c.tolerates, maybe, yes)
 	for i, r := range policy.Rules {
-		matches := c.among(r.From)
-		for j := range matches {
-			if r.Doubt != "" {
-				matches[j] = min(matches[j], maybe)
-			}
-		}
-		c.rules = append(c.rules, &rule{r, i, matches})
+		c.rules = append(c.rules, &rule{r, i, among(r.From, r.Doubt)})
 	}
 	slices.SortStableFunc(c.rules, func(a, b *rule) int {
 		return cmp.Or(cmp.Compare(a.Tier, b.Tier), cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Action, b.Action))
 	})
 	for _, n := range needs.List {
-		may := c.tolerates(n.May)
-		for i := range may {
-			if n.Doubt != "" {
-				may[i] = max(may[i], maybe)
-			}
-		}
-		c.list = append(c.list, &need{n, c.among(n.Must), may})
+		c.list = append(c.list, &need{n, among(n.Must, ""), tolerates(n.May, n.Doubt)})
 	}
 	for _, d := range needs.Denied {
-		c.denials = append(c.denials, &denial{d, c.among(d.From), c.among(Peers{Networks: d.unplaced})})
+		c.denials = append(c.denials, &denial{d, among(d.From, ""), among(Peers{Networks: d.unplaced}, "")})
 	}
 	return c
 }
 
+// answering returns a function that asks once of equal peers. A doubt keeps its answers between two bounds.
+func (c *comparison) answering(ask func(Peers) []answer, least, most answer) func(p Peers, doubt string) []answer {
+	sure, doubted := memo[int, []answer]{}, memo[int, []answer]{}
+	return func(p Peers, doubt string) []answer {
+		if doubt == "" {
+			return sure.get(c.peers.of(p), func() []answer { return ask(p) })
+		}
+		return doubted.get(c.peers.of(p), func() []answer {
+			answers := ask(p)
+			for i := range answers {
+				answers[i] = min(max(answers[i], least), most)
+			}
+			return answers
+		})
+	}
+}
+
 // cells yields all traffic to the subjects whose rules are known, by subject, protocol and port.
 func (c *comparison) cells() iter.Seq[cell] {
+	rules, needs, denials := map[string][]*rule{}, map[string][]*need{}, map[string][]*denial{}
+	for _, r := range c.rules {
+		for _, subject := range r.Subjects {
+			rules[subject] = appendOnce(rules[subject], r)
+		}
+	}
+	for _, n := range c.list {
+		needs[n.Row.Group] = append(needs[n.Row.Group], n)
+	}
+	for _, d := range c.denials {
+		denials[d.Row.Group] = append(denials[d.Row.Group], d)
+	}
 	return func(yield func(cell) bool) {
 		for _, subject := range c.needs.Subjects {
 			if c.unseen[subject] != "" {
 				continue
 			}
-			rules := filter(c.rules, func(r *rule) bool { return slices.Contains(r.Subjects, subject) })
-			needs := filter(c.list, func(n *need) bool { return n.Row.Group == subject })
-			denials := filter(c.denials, func(d *denial) bool { return d.Row.Group == subject })
-			for _, traffic := range cut(rules, needs, denials) {
-				covers := func(t Traffic) bool { return t.contains(traffic) }
-				at := cell{subject: subject, Traffic: traffic}
-				for _, d := range denials {
-					if covers(d.Traffic()) && d.Row.DeniesTheRest() {
-						at.rest = cmp.Or(at.rest, d)
-					} else if covers(d.Traffic()) {
-						at.denials = append(at.denials, d)
-					}
-				}
-				at.rules = filter(rules, func(r *rule) bool { return slices.ContainsFunc(r.Traffic, covers) })
-				at.needs = filter(needs, func(n *need) bool { return covers(n.Traffic()) && (n.Own || at.rest == nil) })
-				if !yield(at) {
+			for _, at := range cellsOf(rules[subject], needs[subject], denials[subject]) {
+				if at.subject, at.shape = subject, c.shape(at); !yield(at) {
 					return
 				}
 			}
 		}
 	}
+}
+
+// cellsOf cuts one subject's traffic, and hands each rule, need and deny to the cells that it covers.
+func cellsOf(rules []*rule, needs []*need, denials []*denial) (cells []cell) {
+	for _, traffic := range cut(rules, needs, denials) {
+		cells = append(cells, cell{Traffic: traffic})
+	}
+	within := func(t Traffic, do func(at *cell)) {
+		first := 0
+		if t.Protocol != AnyProtocol {
+			first = sort.Search(len(cells), func(i int) bool {
+				at := cells[i]
+				return at.Protocol > t.Protocol ||
+					at.Protocol == t.Protocol && (!t.Protocol.HasPorts() || at.Ports.Min >= t.Ports.Min)
+			})
+		}
+		for i := first; i < len(cells) && t.contains(cells[i].Traffic); i++ {
+			do(&cells[i])
+		}
+	}
+	for _, d := range denials {
+		within(d.Traffic(), func(at *cell) {
+			if d.Row.DeniesTheRest() {
+				at.rest = cmp.Or(at.rest, d)
+			} else {
+				at.denials = append(at.denials, d)
+			}
+		})
+	}
+	for _, r := range rules {
+		for _, t := range r.Traffic {
+			within(t, func(at *cell) { at.rules = appendOnce(at.rules, r) })
+		}
+	}
+	for _, n := range needs {
+		within(n.Traffic(), func(at *cell) {
+			if n.Own || at.rest == nil {
+				at.needs = append(at.needs, n)
+			}
+		})
+	}
+	return cells
+}
+
+func appendOnce(rules []*rule, r *rule) []*rule {
+	if len(rules) > 0 && rules[len(rules)-1] == r {
+		return rules
+	}
+	return append(rules, r)
 }
 
 // cut divides all traffic at every border of the rules, needs and denies.
@@ -197,6 +272,11 @@ func admitters(rules []*rule, sender int) (list []*rule) {
 	return list
 }
 
-func filter[T any](list []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(list), func(item T) bool { return !keep(item) })
+func filter[T any](list []T, keep func(T) bool) (kept []T) {
+	for _, item := range list {
+		if keep(item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
 }

@@ -3,6 +3,8 @@ package audit
 import (
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
@@ -58,9 +60,13 @@ func (c *comparison) removable() []int {
 
 func (c *comparison) mend(remove []int, opening bool) Changes {
 	changes := Changes{Remove: remove}
-	removed := func(r *rule) bool { return slices.Contains(remove, r.index) }
+	gone := sets.New(remove...)
+	removed := func(r *rule) bool { return gone.Has(r.index) }
 	changes.Add = c.joined(func(at cell) (wanted Peers) {
 		left := slices.DeleteFunc(slices.Clone(at.rules), removed)
+		if len(at.needs) == 0 && len(left) == len(at.rules) {
+			return wanted
+		}
 		var lacking []int // the senders that are not open without those rules
 		for i := range c.senders {
 			if decide(left, i).open != yes {
@@ -153,21 +159,25 @@ func (c *comparison) spared(p Peers, r *rule) Peers {
 
 // joined asks for the peers of each cell, and joins neighbours with the same answer.
 func (c *comparison) joined(peersOf func(cell) Peers) (list []Opening) {
+	reduced := memo[int, Peers]{}
 	for at := range c.cells() {
-		from := c.needs.Reduce(peersOf(at))
+		whole := peersOf(at)
+		from := reduced.get(c.peers.of(whole), func() Peers { return c.needs.Reduce(whole).shared() })
 		if from.Empty() {
 			continue
 		}
 		last := len(list) - 1
 		if last < 0 || list[last].Subject != at.subject || list[last].Protocol != at.Protocol ||
-			list[last].Ports.Max+1 != at.Ports.Min || list[last].From.String() != from.String() {
+			list[last].Ports.Max+1 != at.Ports.Min || c.peers.of(list[last].From) != c.peers.of(from) {
 			list, last = append(list, Opening{Subject: at.subject, Traffic: at.Traffic, From: from}), last+1
 		}
 		list[last].Ports.Max = at.Ports.Max
 		for _, n := range at.needs {
 			list[last].Rows = append(list[last].Rows, n.Row)
 		}
-		list[last].Rows = matrix.New(list[last].Rows...).Flows()
+	}
+	for i := range list {
+		list[i].Rows = matrix.New(list[i].Rows...).Flows()
 	}
 	return list
 }

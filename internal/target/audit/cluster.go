@@ -7,6 +7,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
@@ -37,6 +39,11 @@ type Cluster struct {
 	Insiders []string
 	// Balancer, which is for a Perimeter, may be nil.
 	Balancer Balancer
+
+	// only, unless empty, is the one group whose needs are wanted.
+	only string
+	// meanings is set while Needs runs.
+	meanings memo[meaningKey, Need]
 }
 
 // FromMatrix returns a cluster of which no address is known. A matrix that names no group holds for master and worker.
@@ -102,6 +109,12 @@ const (
 
 func (p Place) onNode() bool { return p == Host || p == Interface }
 
+// Only returns a cluster whose needs are those of one group, for rules on a node.
+func (c Cluster) Only(group string) Cluster {
+	c.only = group
+	return c
+}
+
 // Needs returns what the matrix asks of a place. On a node, a row's sources count only where they are always
 // enforced, unless restrict is set.
 func (c Cluster) Needs(place Place, restrict bool) Needs {
@@ -118,17 +131,29 @@ func (c Cluster) Needs(place Place, restrict bool) Needs {
 		needs.Within = c.Machine
 	}
 
-	for _, group := range needs.Subjects {
-		own, denials := c.Matrix.For(group).Flows(), c.denials(group, place)
-		needs.Denied = append(needs.Denied, denials...)
-		for _, d := range denials {
-			for _, name := range d.From.Names {
+	if c.only != "" {
+		needs.Subjects = []string{c.only}
+	}
+	c.meanings = memo[meaningKey, Need]{}
+	inUse, named := memo[sliceID[netip.Prefix], []netip.Prefix]{}, sets.New[sliceID[string]]()
+	members := func(names []string) {
+		if !named.Has(idOf(names)) {
+			named.Insert(idOf(names))
+			for _, name := range names {
 				needs.Members[name] = nil
 			}
 		}
+	}
+	for _, group := range needs.Subjects {
+		empty := c.empty(group)
+		own, denials := c.Matrix.For(group).Flows(), c.denials(group, place)
+		needs.Denied = append(needs.Denied, denials...)
+		for _, d := range denials {
+			members(d.From.Names)
+		}
 		for i, row := range slices.Concat(own, c.Standby.For(group).Flows()) {
 			for _, need := range c.rowNeeds(row, denials, place, restrict) {
-				need.Optional = need.Optional || i >= len(own) || c.empty(group)
+				need.Optional = need.Optional || i >= len(own) || empty
 				if slices.Equal(need.Must.Networks, matrix.Everywhere()) { // anyone, in the families that are in use
 					need.Must.Networks = needs.everywhere()
 					if !place.onNode() && slices.Equal(need.Open.Networks, matrix.Everywhere()) {
@@ -136,12 +161,13 @@ func (c Cluster) Needs(place Place, restrict bool) Needs {
 					}
 				}
 				if len(needs.Unused) > 0 {
-					need.Must.Networks = Subtract(need.Must.Networks, needs.Unused)
+					need.Must.Networks = inUse.get(idOf(need.Must.Networks), func() []netip.Prefix {
+						return slices.Clip(Subtract(need.Must.Networks, needs.Unused))
+					})
 				}
 				needs.List = append(needs.List, need)
-				for _, name := range need.May.Union(need.Must).Names {
-					needs.Members[name] = nil
-				}
+				members(need.May.Names)
+				members(need.Must.Names)
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package audit
 import (
 	"slices"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/finding"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
@@ -56,8 +57,22 @@ func (n Needs) settled(of func(matrix.Protocol) bool) Needs {
 
 // tolerated returns the needs that let each subject have open what any other has.
 func (n Needs) tolerated() (list []Need) {
+	type key struct {
+		row, sources, doubt string
+		may                 int
+	}
+	var distinct []Need // one that several subjects have is of no group
+	peers, index := newNumbering(), map[key]int{}
+	for _, need := range n.List {
+		k := key{finding.Describe(need.Row), need.Row.Sources().String(), need.Doubt, peers.of(need.May)}
+		if i, seen := index[k]; !seen {
+			index[k], distinct = len(distinct), append(distinct, need)
+		} else if distinct[i].Row.Group != need.Row.Group {
+			distinct[i].Row.Group = matrix.EveryGroup
+		}
+	}
 	for _, subject := range n.Subjects {
-		for _, need := range n.List {
+		for _, need := range distinct {
 			if need.Row.Group != subject {
 				need.Row.Group = subject
 				list = append(list, Need{Row: need.Row, May: need.May, Optional: true, Doubt: need.Doubt})

@@ -59,21 +59,13 @@ func (b *byRule) add(r *rule, senders ...int) {
 }
 
 func (c *comparison) findMissing(at cell, found *differences) {
-	for _, n := range at.needs {
-		c.findShutOut(at, n, found)
+	for i := range at.needs {
+		c.findShutOut(at, i, found)
 	}
 }
 
-func (c *comparison) findShutOut(at cell, n *need, found *differences) {
-	row := finding.Describe(n.Row)
-	if d := at.unplaced(n.Must.Networks); d != nil {
-		found.add(at, difference{
-			kind: matrix.Unknown, source: d.From.String(), rule: rowOf(d.Row), optional: n.Optional,
-			why: fmt.Sprintf("%s needs it but for %s, whose addresses are not known: use a cluster or a dump",
-				row, d.Row.Sources()),
-		})
-	}
-	var shut, unsure byRule
+// shutOut returns, by the rule that turns them away, the senders that a need lacks, and those that it may.
+func (c *comparison) shutOut(at cell, n *need) (shut, unsure byRule) {
 	for i := range c.senders {
 		required := c.requires(at, n, i)
 		if required == no {
@@ -86,9 +78,25 @@ func (c *comparison) findShutOut(at cell, n *need, found *differences) {
 			unsure.add(cmp.Or(d.by, c.singlesOut(at, i)), i)
 		}
 	}
+	return shut, unsure
+}
+
+func (c *comparison) findShutOut(at cell, place int, found *differences) {
+	n := at.needs[place]
+	row := finding.Describe(n.Row)
+	if d := at.unplaced(n.Must.Networks); d != nil {
+		found.add(at, difference{
+			kind: matrix.Unknown, source: d.From.String(), rule: rowOf(d.Row), optional: n.Optional,
+			why: fmt.Sprintf("%s needs it but for %s, whose addresses are not known: use a cluster or a dump",
+				row, d.Row.Sources()),
+		})
+	}
+	shut, unsure := c.sorted(at, place, func() (byRule, byRule) { return c.shutOut(at, n) })
 	for _, r := range shut.rules {
-		from := c.touched(c.undenied(at, n.Must), shut.senders[r])
-		d := difference{kind: matrix.Missing, source: from.String(), optional: n.Optional, neededBy: row}
+		from := c.source("missing", n.Must, shut.senders[r], func(p Peers, senders []int) Peers {
+			return c.touched(c.undenied(at, p), senders)
+		})
+		d := difference{kind: matrix.Missing, source: from, optional: n.Optional, neededBy: row}
 		d.rule, d.why = rowOf(n.Row), "no rule allows it"
 		if r != nil {
 			d.rule, d.why = r.Name, fmt.Sprintf("%s denies it", r.Name)
@@ -100,20 +108,21 @@ func (c *comparison) findShutOut(at cell, n *need, found *differences) {
 	}
 	for _, r := range unsure.rules {
 		found.add(at, difference{
-			kind: matrix.Unknown, source: c.touched(n.Must, unsure.senders[r]).String(), rule: r.Name,
+			kind: matrix.Unknown, source: c.source("touched", n.Must, unsure.senders[r], c.touched), rule: r.Name,
 			optional: n.Optional, neededBy: row, why: fmt.Sprintf("%s needs it, and %s", row, doubtAbout(r)),
 		})
 	}
 }
+
+// toDHCP comes from a machine that has no address yet.
+var toDHCP = Traffic{matrix.UDP, matrix.Port(67)}
 
 // requires says whether a need is to be judged on a sender.
 func (c *comparison) requires(at cell, n *need, sender int) answer {
 	if n.must[sender] == no || c.incidental(n.Must, sender) && c.singlesOut(at, sender) == nil {
 		return no
 	}
-	// A machine that asks a DHCP server for its address has none yet.
-	toDHCP := at.Traffic == Traffic{matrix.UDP, matrix.Port(67)}
-	if s := c.senders[sender]; s.spoofed && (!toDHCP || !s.addresses.Contains(netip.IPv4Unspecified())) {
+	if s := c.senders[sender]; s.spoofed && (at.Traffic != toDHCP || !s.addresses.Contains(netip.IPv4Unspecified())) {
 		return no
 	}
 	near := func(d *denial) bool { return c.senders[sender].name == "" && d.near[sender] == yes }
@@ -156,6 +165,10 @@ func (at cell) openByDefault() bool { return isICMP(at.Protocol) && at.rest == n
 
 // excess returns, by the rule that admits them, the senders that are let in without need, and those that may be.
 func (c *comparison) excess(at cell) (sure, unsure byRule) {
+	return c.sorted(at, -1, func() (byRule, byRule) { return c.sortExcess(at) })
+}
+
+func (c *comparison) sortExcess(at cell) (sure, unsure byRule) {
 	var perhapsNeeded, platforms byRule
 	for i := range c.senders {
 		tolerated := at.tolerates(i)
@@ -210,27 +223,29 @@ func (c *comparison) findExcess(at cell, found *differences) {
 	}
 	for _, r := range sure.rules {
 		var denied, unasked []int
-		for _, i := range sure.senders[r] {
-			if at.rest != nil || at.denied(i) == yes {
-				denied = append(denied, i)
-			} else {
-				unasked = append(unasked, i)
-			}
+		switch senders := sure.senders[r]; {
+		case at.rest != nil:
+			denied = senders
+		case len(at.denials) == 0:
+			unasked = senders
+		default:
+			denied = filter(senders, func(i int) bool { return at.denied(i) == yes })
+			unasked = filter(senders, func(i int) bool { return at.denied(i) != yes })
 		}
 		if len(denied) > 0 {
-			from := c.excessive(r, denied)
+			from := c.source("excessive", r.From, denied, c.excessive)
 			if at.rest == nil { // the rule's networks may be far wider than what is denied
-				from = c.exactly(denied)
+				from = c.exactly(denied).String()
 			}
 			found.add(at, difference{
-				kind: matrix.Excess, source: from.String(), rule: r.Name,
+				kind: matrix.Excess, source: from, rule: r.Name,
 				why: fmt.Sprintf("%s allows it, and %s", r.Name, at.decision(denied)),
 			})
 		}
 		if len(unasked) > 0 {
 			found.add(at, difference{
-				kind: matrix.Excess, source: c.excessive(r, unasked).String(), rule: r.Name, unneeded: len(rows) == 0,
-				neededBy: row, why: fmt.Sprintf("%s allows it, and %s", r.Name, needed),
+				kind: matrix.Excess, source: c.source("excessive", r.From, unasked, c.excessive), rule: r.Name,
+				unneeded: len(rows) == 0, neededBy: row, why: fmt.Sprintf("%s allows it, and %s", r.Name, needed),
 			})
 		}
 	}
@@ -247,19 +262,20 @@ func (c *comparison) findExcess(at cell, found *differences) {
 			why = fmt.Sprintf("%s allows it, and %s", r.Name, rows[doubted].Doubt)
 		}
 		found.add(at, difference{
-			kind: matrix.Unknown, source: c.touched(r.From, unsure.senders[r]).String(), rule: r.Name, why: why, open: open,
+			kind: matrix.Unknown, source: c.source("touched", r.From, unsure.senders[r], c.touched),
+			rule: r.Name, why: why, open: open,
 		})
 	}
 }
 
 // excessive returns some senders as a rule names them, unless that would wrongly make them the world.
-func (c *comparison) excessive(r *rule, senders []int) Peers {
-	from := c.touched(r.From, senders)
+func (c *comparison) excessive(named Peers, senders []int) Peers {
+	from := c.touched(named, senders)
 	if exact := c.addressesOf(senders); worldwide(from.Networks) && !worldwide(exact) {
 		from.Networks = Intersect(from.Networks, exact)
 	}
 	if from.Empty() { // names without addresses, inside networks that are otherwise needed
-		return c.touched(r.From, senders)
+		return c.touched(named, senders)
 	}
 	return from
 }

@@ -69,7 +69,10 @@ func (o Opening) String() string {
 // two overlap, and neighbours with the same senders are one.
 func (n Needs) Openings() []Opening {
 	c := newComparison(n, Policy{})
-	return c.joined(func(at cell) Peers { return c.undenied(at, at.wanted()) })
+	byShape := memo[string, Peers]{}
+	return c.joined(func(at cell) Peers {
+		return byShape.get(at.shape, func() Peers { return c.undenied(at, at.wanted()) })
+	})
 }
 
 func (at cell) wanted() (from Peers) {
@@ -94,8 +97,9 @@ func (n Needs) Protocols() (named []matrix.Protocol) {
 // Reduce drops the names whose members are sure to lie in p's networks.
 func (n Needs) Reduce(p Peers) Peers {
 	p = p.Union(Peers{})
+	networks := setOf(p.Networks)
 	p.Names = slices.DeleteFunc(p.Names, func(name string) bool {
-		return len(Subtract(n.whereabouts(name), p.Networks)) == 0
+		return !slices.ContainsFunc(n.whereabouts(name), func(own netip.Prefix) bool { return !networks.ContainsPrefix(own) })
 	})
 	return p
 }

@@ -81,13 +81,19 @@ func setOf(networks []netip.Prefix) *netipx.IPSet {
 
 // OpenToWorld reports whether a finding is excess that the Internet at large can reach.
 func OpenToWorld(finding matrix.Finding) bool {
+	if finding.Kind != matrix.Excess {
+		return false
+	}
 	var networks []netip.Prefix
 	for source := range strings.SplitSeq(finding.Source, ",") {
+		if !strings.Contains(source, "/") {
+			continue
+		}
 		if network, err := netip.ParsePrefix(source); err == nil {
 			networks = append(networks, network)
 		}
 	}
-	return finding.Kind == matrix.Excess && worldwide(networks)
+	return worldwide(networks)
 }
 
 // AgainstDeny reports whether a finding is excess that a row closes on purpose.

@@ -7,6 +7,8 @@ import (
 
 	"go4.org/netipx"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
@@ -30,19 +32,10 @@ type sender struct {
 }
 
 // sendersOf cuts the address space at the border of every network that is named, and adds the names.
-func sendersOf(needs Needs, policy Policy) []sender {
-	all := []Peers{Anyone(), {needs.Within, slices.Collect(maps.Keys(needs.Members))}}
+func sendersOf(needs Needs, named []Peers, unseen map[string]string) []sender {
+	all := append([]Peers{Anyone(), {needs.Within, slices.Collect(maps.Keys(needs.Members))}}, named...)
 	for _, addresses := range needs.Members {
 		all = append(all, Peers{Networks: addresses})
-	}
-	for _, need := range needs.List {
-		all = append(all, need.Must, need.Open, need.May)
-	}
-	for _, d := range needs.Denied {
-		all = append(all, d.From)
-	}
-	for _, rule := range policy.Rules {
-		all = append(all, rule.From)
 	}
 	borders, names := map[netip.Addr]bool{}, map[string]bool{}
 	for _, peers := range all {
@@ -56,41 +49,43 @@ func sendersOf(needs Needs, policy Policy) []sender {
 	delete(borders, netip.Addr{}) // what follows a family's last address
 
 	var senders []sender
-	var located []string
-	sets := map[string]*netipx.IPSet{}
+	starts, nobodys := slices.SortedFunc(maps.Keys(borders), netip.Addr.Compare), setOf(needs.Spoofed)
+	holders := make([][]string, len(starts))
 	for _, name := range slices.Sorted(maps.Keys(names)) {
-		if addresses := needs.Members[name]; len(addresses) > 0 {
-			located, sets[name] = append(located, name), setOf(addresses)
-		} else {
+		addresses := needs.Members[name]
+		if len(addresses) == 0 {
 			senders = append(senders, sender{name: name, somewhere: setOf(Subtract(needs.whereabouts(name), needs.Spoofed))})
 		}
+		for _, span := range setOf(addresses).Ranges() {
+			i, _ := slices.BinarySearchFunc(starts, span.From(), netip.Addr.Compare)
+			for ; i < len(starts) && span.Contains(starts[i]); i++ {
+				holders[i] = append(holders[i], name)
+			}
+		}
 	}
-	starts, nobodys := slices.SortedFunc(maps.Keys(borders), netip.Addr.Compare), setOf(needs.Spoofed)
 	for i, start := range starts {
 		last := netipx.PrefixLastIP(netip.PrefixFrom(start, 0))
 		if i+1 < len(starts) && starts[i+1].Is4() == start.Is4() {
 			last = starts[i+1].Prev()
 		}
-		addresses, before := netipx.IPRangeFrom(start, last), len(senders)
-		for _, name := range located {
-			if sets[name].Contains(start) {
-				senders = append(senders, sender{name: name, addresses: addresses})
-			}
+		addresses := netipx.IPRangeFrom(start, last)
+		for _, name := range holders[i] {
+			senders = append(senders, sender{name: name, addresses: addresses})
 		}
-		if len(senders) == before {
+		if holders[i] == nil {
 			senders = append(senders, sender{addresses: addresses, spoofed: nobodys.ContainsRange(addresses)})
 		}
 	}
-	return slices.DeleteFunc(senders, func(s sender) bool { return s.name != "" && policy.Unseen[s.name] != "" })
+	return slices.DeleteFunc(senders, func(s sender) bool { return s.name != "" && unseen[s.name] != "" })
 }
 
 // among says of each sender whether it is one of the peers.
 func (c *comparison) among(p Peers) []answer {
-	networks := setOf(p.Networks)
+	networks, names := setOf(p.Networks), sets.New(p.Names...)
 	answers := make([]answer, len(c.senders))
 	for i, s := range c.senders {
 		switch {
-		case s.name != "" && slices.Contains(p.Names, s.name):
+		case s.name != "" && names.Has(s.name):
 			answers[i] = yes
 		case s.somewhere == nil:
 			if networks.Contains(s.addresses.From()) {
@@ -129,19 +124,24 @@ func (c *comparison) tolerates(may Peers) []answer {
 
 // touched returns the names and the whole networks of p that hold any of some senders.
 func (c *comparison) touched(p Peers, senders []int) (part Peers) {
+	var builder netipx.IPSetBuilder
+	names := sets.New[string]()
+	for _, i := range senders {
+		s := c.senders[i]
+		if names.Insert(s.name); s.somewhere != nil {
+			builder.AddSet(s.somewhere)
+		} else {
+			builder.AddRange(s.addresses)
+		}
+	}
 	for _, name := range p.Names {
-		if slices.ContainsFunc(senders, func(i int) bool { return c.senders[i].name == name }) {
+		if names.Has(name) {
 			part.Names = append(part.Names, name)
 		}
 	}
+	addresses, _ := builder.IPSet() // senders hold nothing invalid
 	for _, network := range p.Networks {
-		if slices.ContainsFunc(senders, func(i int) bool {
-			s := c.senders[i]
-			if s.somewhere != nil {
-				return s.somewhere.OverlapsPrefix(network)
-			}
-			return s.addresses.Overlaps(netipx.RangeOfPrefix(network))
-		}) {
+		if addresses.OverlapsPrefix(network) {
 			part.Networks = append(part.Networks, network)
 		}
 	}

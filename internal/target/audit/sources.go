@@ -9,6 +9,32 @@ import (
 
 // need says what a row asks of a place.
 func (c Cluster) need(row matrix.Flow, place Place, restrict bool) Need {
+	return c.once(row, "", func() Need { return c.asked(row, place, restrict) })
+}
+
+// meaningKey is all that the peers of a row's need depend on.
+type meaningKey struct {
+	how, group                    string
+	protocol                      matrix.Protocol
+	sources, enforced, restricted matrix.Sources
+	translated                    bool
+}
+
+// once works out a need for only the first of the rows that have the same sources. how names all else that it goes by.
+func (c Cluster) once(row matrix.Flow, how string, work func() Need) Need {
+	key := meaningKey{how, "", row.Protocol, row.Sources(), row.Enforced(), row.Restricted(), row.Translated()}
+	if slices.Contains(slices.Concat(key.sources.List(), key.enforced.List()), matrix.SourceLocal) {
+		key.group = row.Group
+	}
+	need := c.meanings.get(key, func() Need {
+		n := work()
+		return Need{Must: n.Must.shared(), Open: n.Open.shared(), May: n.May.shared()}
+	})
+	need.Row = row
+	return need
+}
+
+func (c Cluster) asked(row matrix.Flow, place Place, restrict bool) Need {
 	need := c.meaning(row, row.Sources(), place)
 	if place.onNode() && (!restrict || row.Restricted() != row.Sources()) {
 		// As in our own rules, only the sources that are always enforced count. None stands for anyone.
@@ -96,8 +122,9 @@ func (c Cluster) seenByPerimeter(source string) (need Need) {
 			need.Must.Names = append(need.Must.Names, group)
 		}
 		need.Open.Names = append(need.Open.Names, group)
-		need.May = need.May.Union(Peers{c.Networks.Local[group], []string{group}})
+		need.May.Networks = append(need.May.Networks, c.Networks.Local[group]...)
 	}
+	need.May = need.May.Union(Peers{Names: need.Open.Names})
 	if source == matrix.SourceCluster {
 		need.Open.Networks = c.Machine
 		need.May = need.May.Union(Peers{slices.Concat(c.Machine, c.Networks.Cluster), c.Insiders})

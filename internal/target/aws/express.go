@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sort"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/finding"
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
@@ -55,21 +56,24 @@ func (l *layout) express(openings []audit.Opening) map[*group][]entry {
 	}
 
 	entries := map[*group][]entry{}
+	wider := map[*group][]*group{} // what a group on all of these nodes gets need not be said again
 	for _, at := range lanes {
-		ports := matrix.NewPortSet(ranges[at]...)
-		for _, wider := range l.groups { // what a group on all of these nodes gets need not be said again
-			own, its := l.members[at.home.id], l.members[wider.id]
-			if len(its) > len(own) && len(without(own, its)) == 0 {
-				ports = ports.Subtract(matrix.NewPortSet(ranges[lane{wider, at.grant}]...))
-			}
+		if _, known := wider[at.home]; !known {
+			own := l.members[at.home.id]
+			wider[at.home] = slices.DeleteFunc(slices.Clone(l.groups), func(g *group) bool {
+				return len(l.members[g.id]) <= len(own) || len(without(own, l.members[g.id])) > 0
+			})
 		}
-		for _, r := range ports.Ranges() {
+		ports := matrix.NewPortSet(ranges[at]...)
+		for _, g := range wider[at.home] {
+			ports = ports.Subtract(matrix.NewPortSet(ranges[lane{g, at.grant}]...))
+		}
+		spans := ports.Ranges()
+		byRange := rowsByRange(rows[at], spans)
+		for i, r := range spans {
 			e, served := entry{grant: at.grant, account: l.accountOf(at.group)}, rows[at]
 			if at.protocol == matrix.TCP || at.protocol == matrix.UDP {
-				e.from, e.to = int(r.Min), int(r.Max)
-				served = slices.DeleteFunc(slices.Clone(served), func(row matrix.Flow) bool {
-					return !matrix.NewPortSet(r).Overlaps(row.Ports)
-				})
+				e.from, e.to, served = int(r.Min), int(r.Max), byRange[i]
 			}
 			e.description = target.Comment("commatrix "+target.Owners(served), descriptionCharacters, maxDescription)
 			entries[at.home] = append(entries[at.home], e)
@@ -140,4 +144,16 @@ func (l *layout) checkQuota(v *finding.Verdict, g *group, added []entry) {
 			"by --machine-network", g, count, limit)
 		v.Findings[len(v.Findings)-1].Rule = g.id
 	}
+}
+
+// rowsByRange returns, for each of some sorted ranges, the rows that overlap it.
+func rowsByRange(rows []matrix.Flow, ranges []matrix.PortRange) [][]matrix.Flow {
+	byRange := make([][]matrix.Flow, len(ranges))
+	for _, row := range rows {
+		i := sort.Search(len(ranges), func(i int) bool { return ranges[i].Max >= row.Ports.Min })
+		for ; i < len(ranges) && ranges[i].Min <= row.Ports.Max; i++ {
+			byRange[i] = append(byRange[i], row)
+		}
+	}
+	return byRange
 }

@@ -100,7 +100,7 @@ func (all *files) Audit(c audit.Cluster) (v finding.Verdict, err error) {
 }
 
 func (n *node) audit(c audit.Cluster, opts target.Options) (v finding.Verdict) {
-	needs := trustOf(c).add(opts.Needs(c, audit.Host).Of(n.group))
+	needs := trustOf(c).add(opts.Needs(c.Only(n.group), audit.Host))
 	in := n.entrances(opts.Interfaces)
 	if in.unseen != "" {
 		v = audit.Compare(needs, audit.Policy{Unseen: map[string]string{n.group: in.unseen}})
@@ -128,7 +128,7 @@ func (n *node) audit(c audit.Cluster, opts target.Options) (v finding.Verdict) {
 		v.Warnf("on %s, firewalld's stock services stand in for what the files do not define, and no plan removes it: %s",
 			n.group, strings.Join(assumed, ", "))
 	}
-	v.Add(pastTheZones(c.DeniedBeforeInput(opts.RestrictSources).Of(n.group)))
+	v.Add(pastTheZones(c.Only(n.group).DeniedBeforeInput(opts.RestrictSources)))
 	return v
 }
 

@@ -29,13 +29,14 @@ func peersOf(networks []string) (p audit.Peers) {
 
 func (l *layout) findNeeds(c audit.Cluster, opts target.Options) {
 	c.Matrix, c.Standby, l.private = splitBalancers(c.Matrix), splitBalancers(c.Standby), nil
-	c.Balancer = func(row matrix.Flow, front audit.Front) (audit.Passage, bool) { return l.passage(c, row, front) }
+	probed := slices.ContainsFunc(l.vpc, func(r *rule) bool { return r.service != "" && sharesHealthPort(c, r.service) })
+	c.Balancer = func(row matrix.Flow, front audit.Front) (audit.Passage, bool) { return l.passage(row, front, probed) }
 	l.needs = opts.Needs(c, audit.Perimeter)
 }
 
 // passage is an audit.Balancer. Google's load balancers keep their clients' addresses, so a public one needs the world
 // admitted to the nodes, and a private one must not get that. No plan makes that choice.
-func (l *layout) passage(c audit.Cluster, row matrix.Flow, front audit.Front) (p audit.Passage, _ bool) {
+func (l *layout) passage(row matrix.Flow, front audit.Front, nodesProbed bool) (p audit.Passage, _ bool) {
 	p.Tolerated = peersOf(slices.Concat(probers, moreProbers))
 	p.Senders.Networks = audit.Subtract(audit.StatedNetworks(row).Networks, p.Tolerated.Networks)
 	if front != audit.MachineConfig && front != audit.Router {
@@ -54,7 +55,7 @@ func (l *layout) passage(c audit.Cluster, row matrix.Flow, front audit.Front) (p
 		p = audit.Passage{Cluster: true, Tolerated: audit.StatedNetworks(row)}
 		return p, audit.States(row, probers[0]) && !audit.States(row, matrix.SourceAny)
 	case audit.NodeHealth:
-		p.Optional = !slices.ContainsFunc(l.vpc, func(r *rule) bool { return sharesHealthPort(c, r.service) })
+		p.Optional = !nodesProbed
 		return p, true
 	case audit.MachineConfig, audit.Readiness, audit.ServiceHealth: // anyone is for a platform that was not known
 		p.Cluster = front == audit.MachineConfig
@@ -79,7 +80,7 @@ func (l *layout) isPublic(row matrix.Flow) bool {
 // sharesHealthPort reports whether a Service is in the matrix, and has no health port of its own.
 func sharesHealthPort(c audit.Cluster, service string) bool {
 	_, own := c.HealthPort(service)
-	return service != "" && !own && slices.ContainsFunc(c.Matrix.Flows(), func(row matrix.Flow) bool {
+	return !own && slices.ContainsFunc(c.Matrix.Flows(), func(row matrix.Flow) bool {
 		name, _ := audit.ServiceOf(row)
 		return name == service
 	})

@@ -42,17 +42,18 @@ func (l *layout) judge(r *rule) (parts []audit.Rule) {
 	}
 	from, perhapsFrom := l.senders(r)
 	sure, unsure := l.selected(r.targets, l.needs.Subjects)
-	for _, subject := range slices.Concat(sure, unsure) {
+	foreign := !l.owns(r)
+	for i, subject := range slices.Concat(sure, unsure) {
 		reaches, doubt := l.reaches(r.destinations, subject)
 		if !reaches {
 			continue
 		}
-		if slices.Contains(unsure, subject) {
+		if i >= len(sure) {
 			doubt = unlabelled(r.targets)
 		}
 		part := audit.Rule{
 			Name: r.name, Subjects: []string{subject}, Priority: r.priority, Action: r.action,
-			Traffic: l.trafficTo(r, subject), From: from, Doubt: cmp.Or(r.doubt, doubt), Foreign: !l.owns(r),
+			Traffic: l.trafficTo(r, subject), From: from, Doubt: cmp.Or(r.doubt, doubt), Foreign: foreign,
 			Platform: l.routed && r.ofGKE(),
 		}
 		alike := func(p audit.Rule) bool { return p.Doubt == part.Doubt && slices.Equal(p.Traffic, part.Traffic) }

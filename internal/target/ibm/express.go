@@ -46,13 +46,19 @@ func (l *layout) express(openings []audit.Opening, v *finding.Verdict) map[*grou
 		}
 	}
 	rules := map[*group][]rule{}
+	wider := map[*group][]*group{} // what a group on all of these nodes gets need not be said again
+	for _, g := range l.groups {
+		if own := l.members(g.reference); len(own) > 0 {
+			wider[g] = where(l.attached[own[0]], func(other *group) bool {
+				its := l.members(other.reference)
+				return len(its) > len(own) && len(without(own, its)) == 0
+			})
+		}
+	}
 	for _, lane := range lanes {
 		needed := matrix.NewPortSet(ports[lane]...)
-		for _, wider := range l.groups { // what a group on all of these nodes gets need not be said again
-			if own, its := l.members(lane.group.reference), l.members(wider.reference); len(its) > len(own) &&
-				len(without(own, its)) == 0 {
-				needed = needed.Subtract(matrix.NewPortSet(ports[placed{wider, lane.rule}]...))
-			}
+		for _, g := range wider[lane.group] {
+			needed = needed.Subtract(matrix.NewPortSet(ports[placed{g, lane.rule}]...))
 		}
 		for _, lane.rule.ports = range needed.Ranges() {
 			rules[lane.group] = append(rules[lane.group], lane.rule)

@@ -28,15 +28,19 @@ type layout struct {
 	*dump
 	// attached holds the security groups by node group.
 	attached map[string][]*group
-	unseen   map[string]string
-	cluster  audit.Cluster
-	needs    audit.Needs
+	// membersOf remembers the answers of members.
+	membersOf map[reference][]string
+	unseen    map[string]string
+	cluster   audit.Cluster
+	needs     audit.Needs
 	// dualStack is set if the nodes have IPv6 addresses, which are in neither of those.
 	dualStack bool
 }
 
 func (d *dump) layout(c audit.Cluster) (*layout, error) {
-	l := &layout{dump: d, attached: map[string][]*group{}, unseen: map[string]string{}}
+	l := &layout{
+		dump: d, attached: map[string][]*group{}, membersOf: map[reference][]string{}, unseen: map[string]string{},
+	}
 	members := d.opts.Needs(c, audit.Perimeter).Members
 	for _, name := range slices.Sorted(maps.Keys(d.opts.Groups)) {
 		if _, known := members[name]; !known {
@@ -154,14 +158,24 @@ func (l *layout) attachOthers(infraID string) (insiders []string) {
 	if all > 0 && masters == all {
 		l.attached["other workers"], insiders = lookUp(installed(infraID, false)), append(insiders, "other workers")
 	}
+	clear(l.membersOf)
 	return insiders
 }
 
 // members returns the node groups that have a security group.
 func (l *layout) members(of reference) []string {
-	return where(slices.Sorted(maps.Keys(l.attached)), func(name string) bool {
-		return slices.ContainsFunc(l.attached[name], func(g *group) bool { return g.is(of) })
-	})
+	names, known := l.membersOf[of]
+	if !known {
+		for name, groups := range l.attached {
+			if slices.ContainsFunc(groups, func(g *group) bool { return g.is(of) }) {
+				names = append(names, name)
+			}
+		}
+		slices.Sort(names)
+		names = slices.Clip(names)
+		l.membersOf[of] = names
+	}
+	return names
 }
 
 // home returns the group that takes a node group's new rules: the one that the fewest others share.

@@ -66,11 +66,14 @@ func express(openings []audit.Opening, old table, removed []origin) (entries []e
 	before := old.prefixes()
 	for _, prefix := range all.prefixes() {
 		holds := func(wider netip.Prefix) bool { return wider.Bits() <= prefix.Bits() && wider.Overlaps(prefix) }
-		wanted := map[matrix.Protocol]matrix.PortSet{}
+		ranges, wanted := map[matrix.Protocol][]matrix.PortRange{}, map[matrix.Protocol]matrix.PortSet{}
 		for _, o := range openings {
 			if slices.ContainsFunc(o.From.Networks, holds) {
-				wanted[o.Protocol] = matrix.NewPortSet(append(wanted[o.Protocol].Ranges(), o.Ports)...)
+				ranges[o.Protocol] = append(ranges[o.Protocol], o.Ports)
 			}
+		}
+		for protocol, list := range ranges {
+			wanted[protocol] = matrix.NewPortSet(list...)
 		}
 		rules := old.mended(before[slices.IndexFunc(before, holds)], wanted, removed)
 		if len(rules) == 0 && (prefix.Bits() == 0 || old[prefix] == nil) { // all passes without it too

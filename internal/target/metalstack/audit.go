@@ -125,10 +125,11 @@ func (f *firewall) compare(needs audit.Needs, e endpoint) finding.Verdict {
 		}
 	}
 	lenient := needs // so that only what is needed is in doubt, and not the excess too
+	lenient.List = slices.Clip(needs.List)
 	for _, subject := range needs.Subjects {
 		for _, protocol := range []matrix.Protocol{matrix.TCP, matrix.UDP} {
 			row := matrix.Flow{Group: subject, Protocol: protocol, Ports: audit.AllPorts}
-			lenient.List = append(slices.Clip(lenient.List), audit.Need{Row: row, May: audit.Anyone()})
+			lenient.List = append(lenient.List, audit.Need{Row: row, May: audit.Anyone()})
 		}
 	}
 	doubted := audit.Compare(lenient, policy)

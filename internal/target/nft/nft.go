@@ -34,15 +34,18 @@ type node struct {
 	*listing
 	needs      audit.Needs
 	unguarded  audit.Needs // the denies that the input hook cannot keep
+	translated audit.Needs
 	addresses  []netip.Prefix
 	interfaces []string
 }
 
 func (l *listings) place(c audit.Cluster, of *listing) (node, error) {
 	group, err := l.opts.GroupOfFile(c, of.file)
+	c = c.Only(group)
 	return node{
-		listing: of, needs: l.opts.Needs(c, audit.Host).Of(group), addresses: c.Nodes[group],
-		unguarded: c.DeniedBeforeInput(l.opts.RestrictSources).Of(group), interfaces: l.opts.Interfaces,
+		listing: of, needs: l.opts.Needs(c, audit.Host), addresses: c.Nodes[group],
+		unguarded: c.DeniedBeforeInput(l.opts.RestrictSources), translated: translatedOf(l.opts.Needs(c, audit.Interface)),
+		interfaces: l.opts.Interfaces,
 	}, err
 }
 
@@ -56,7 +59,7 @@ func (l *listings) Audit(c audit.Cluster) (v finding.Verdict, err error) {
 		}
 		judged = append(judged, n.needs.Subjects...)
 		v.Notef("%s is judged as a node of %s", n.file, n.needs.Subjects[0])
-		v.Add(n.audit(l.opts.Needs(c, audit.Interface)))
+		v.Add(n.audit())
 	}
 	v.Add(l.opts.Unjudged(c, judged))
 	v.Notef("tables that are not in the files, and iptables-legacy, may drop more")
@@ -66,7 +69,7 @@ func (l *listings) Audit(c audit.Cluster) (v finding.Verdict, err error) {
 
 // audit judges new connections and their later packets, then the rows that are translated before the input hook, and
 // then the chains by which packets leave the node.
-func (n node) audit(atInterface audit.Needs) finding.Verdict {
+func (n node) audit() finding.Verdict {
 	chains := n.baseChains(inbound...)
 	policy, _ := n.policy(chains, first)
 	v := audit.Compare(n.needs, policy)
@@ -76,7 +79,7 @@ func (n node) audit(atInterface audit.Needs) finding.Verdict {
 	}
 	addNew(&v, afterFirst, n.closed(n.needs, chains, later))
 
-	translated := translatedOf(atInterface.Of(n.needs.Subjects...))
+	translated := n.translated
 	early := slices.DeleteFunc(chains, func(c *chain) bool { return c.Hook == "input" || c.Type == "nat" })
 	found := n.closed(translated, early, first.sentOn())
 	addNew(&v, "", found)

@@ -51,8 +51,7 @@ func (l *listings) Plan(c audit.Cluster, mode target.Mode) (plan target.Plan, er
 			return plan, fmt.Errorf("%s: no command can safely name the chain %q", n.file, in.ref)
 		}
 	}
-	atInterface := l.opts.Needs(c, audit.Interface)
-	changes, origins := n.changes(mode, n.kept(translatedOf(atInterface.Of(n.needs.Subjects...))))
+	changes, origins := n.changes(mode, n.kept(n.translated))
 	if err := target.ByAddress(changes.Add); err != nil && len(changes.Remove) > 0 {
 		return plan, fmt.Errorf("a reset would close what is needed: %w", err)
 	}
@@ -80,7 +79,7 @@ func (l *listings) Plan(c audit.Cluster, mode target.Mode) (plan target.Plan, er
 		}
 	}
 	plan.Left.Warnings = append(plan.Left.Warnings, changes.Warnings...)
-	plan.Left.Add(n.audit(atInterface))
+	plan.Left.Add(n.audit())
 	if n.ofIptables && len(plan.Add) > 0 {
 		plan.Left.Warnf("iptables wrote some of these rules, and may no longer read a table that nft has added to")
 	}
