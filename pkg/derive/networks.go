@@ -126,6 +126,9 @@ func (d *deriver) sourceNames() []string {
 	for key := range d.claims {
 		names = append(names, key.reason.Sources.Union(key.said.annotated).List()...)
 	}
+	for i := range d.custom {
+		names = append(names, d.custom[i].reason.Sources.List()...)
+	}
 	for _, deny := range d.denies {
 		names = append(names, deny.Sources().List()...)
 	}

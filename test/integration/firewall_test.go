@@ -79,7 +79,7 @@ func fromAuditToEnforcement(t *testing.T, c *cluster) {
 	g.Expect(drifted.Stdout).To(And(
 		ContainSubstring("missing: node cp has no rules"), ContainSubstring("excess: node w1 opens tcp/7020"),
 		ContainSubstring("node w2 loses its rules at a reboot, unlike node w1"),
-		MatchRegexp(`w2 +worker +enforce +false`), MatchRegexp(`node w2 are not as rendered:\n  extra: +accept`)))
+		MatchRegexp(`w2 +worker +enforce +false`), MatchRegexp(`node w2 are not as rendered:\n(  .*\n)*  extra: +accept\n`)))
 
 	c.suite(t, "firewall", "--focus", "as rendered", "--cut-undecided").
 		expectRed(t, reasons{readBack: {"nodes cp, w1", "firewall remove"}})
