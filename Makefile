@@ -16,14 +16,16 @@ UNIT := ./internal/... ./pkg/... ./test
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/commatrix-tests/tools
 GOLANGCI_LINT_VERSION := 2.12.2
 GOTESTSUM_VERSION     := 1.13.0
+CONTROLLER_GEN_VERSION := 0.21.0
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 GOTESTSUM     := $(TOOLS)/gotestsum-$(GOTESTSUM_VERSION)/bin/gotestsum
+CONTROLLER_GEN := $(TOOLS)/controller-gen-$(CONTROLLER_GEN_VERSION)/bin/controller-gen
 
 # The linter's cache knows a package by its content, but keeps findings with their paths. Shared between two checkouts,
 # it reports the files of the other one, and cannot read their exclusions once that one is gone.
 export GOLANGCI_LINT_CACHE := $(dir $(TOOLS))lint/$(firstword $(shell echo '$(CURDIR)' | cksum))
 
-.PHONY: help build console image release clean unit lint test demo bench
+.PHONY: help build generate console image release clean unit lint test demo bench
 .PHONY: test-long mutants faults openshift kernel upstream-e2e
 
 help: ## Show this list
@@ -32,11 +34,14 @@ help: ## Show this list
 ##@ Build
 
 build: ## Build the programs and the Linux agents into bin/
-	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/commatrix-tests ./cmd/oc-commatrix ./cmd/commatrix-lab
+	go build -ldflags '$(LDFLAGS)' -o bin/ ./cmd/commatrix-tests ./cmd/oc-commatrix ./cmd/commatrix-controller ./cmd/commatrix-lab
 	ln -sf oc-commatrix bin/kubectl-commatrix
 	for arch in $(AGENT_ARCHITECTURES); do \
 		GOOS=linux GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o bin/commatrix-agent-linux-$$arch ./cmd/commatrix-agent || exit; \
 	done
+
+generate: $(CONTROLLER_GEN) ## Make the FirewallPolicy's CRD and its copying methods from pkg/api
+	$(CONTROLLER_GEN) object crd paths=./pkg/api/... output:crd:dir=manifests/controller
 
 console: ## Rebuild the console plugin's embedded bundle; needs Node.js
 	internal/command/console/web/bundle.sh build
@@ -55,11 +60,12 @@ clean: ## Delete bin/
 unit: $(GOTESTSUM) ## Run the tests beside the code, but not those that send packets
 	$(GOTESTSUM) --format pkgname -- -short $(UNIT)
 
-lint: $(GOLANGCI_LINT) ## Vet and lint all code, check the bundle, and compile for macOS and Windows; needs shellcheck and Node.js
+lint: $(GOLANGCI_LINT) $(CONTROLLER_GEN) ## Vet and lint all code, check the bundle, and compile for macOS and Windows; needs shellcheck and Node.js
 	go vet -tags long ./...
 	$(GOLANGCI_LINT) run
 	git ls-files -z '*.sh' .ci/run | xargs -0 shellcheck
 	internal/command/console/web/bundle.sh check
+	$(CONTROLLER_GEN) crd paths=./pkg/api/... output:stdout | diff - manifests/controller/*_firewallpolicies.yaml
 	go mod tidy -diff
 	GOOS=darwin go build ./...
 	GOOS=windows go build -o /dev/null ./cmd/oc-commatrix
@@ -80,7 +86,7 @@ demo: build ## Run the conformance suite on a new three-node lab, upgrade includ
 
 bench: ## Measure the plugin on a real API server and on large dumps, the report, and a rollout on simulated nodes
 	@if [ "$$(uname -s) $$(id -u)" = "Linux 0" ]; then go run ./cmd/commatrix-lab setup --version 1.34.3; fi
-	go test -v -run '^$$' -bench 'Start|Live|MustGather' -benchtime 9x ./test/bench
+	go test -v -run '^$$' -bench 'Start|Live|MustGather|Controller' -benchtime 9x ./test/bench
 	go test -v -run '^$$' -bench 'Dump|Pools|Entries|Limits' -benchtime 1x ./test/bench
 	go test -run '^$$' -bench . -benchtime 9x ./test/page
 	go test -run '^$$' -bench RolloutOnSimulatedNodes -benchtime 3x ./internal/firewall/rollout
@@ -116,6 +122,9 @@ long-test = @go test -c -tags long -o bin/integration.test ./test/integration &&
 
 $(GOTESTSUM):
 	GOBIN=$(@D) go install gotest.tools/gotestsum@v$(GOTESTSUM_VERSION)
+
+$(CONTROLLER_GEN):
+	GOBIN=$(@D) go install sigs.k8s.io/controller-tools/cmd/controller-gen@v$(CONTROLLER_GEN_VERSION)
 
 $(GOLANGCI_LINT):
 	if command -v micromamba >/dev/null; then \

@@ -21,6 +21,9 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list]
+  - apiGroups: [commatrix.openshift.io]
+    resources: [firewallpolicies]
+    verbs: [get]
   # On OpenShift
   - apiGroups: [config.openshift.io]
     resources: [infrastructures, networks, clusterversions]

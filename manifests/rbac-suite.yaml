@@ -28,6 +28,17 @@ rules:
   - apiGroups: [""]
     resources: [pods/exec]
     verbs: [create, get]
+  # For "firewall apply" to store its policy, and the first time to define that kind
+  - apiGroups: [commatrix.openshift.io]
+    resources: [firewallpolicies]
+    verbs: [create, update]
+  - apiGroups: [commatrix.openshift.io]
+    resources: [firewallpolicies/status]
+    verbs: [update]
+  - apiGroups: [apiextensions.k8s.io]
+    resources: [customresourcedefinitions]
+    resourceNames: [firewallpolicies.commatrix.openshift.io]
+    verbs: [create, patch]
   # For the built-in e2e specs
   - apiGroups: [""]
     resources: [services]

@@ -41,7 +41,7 @@ func built(t *testing.T) options {
 	t.Helper()
 	dir, program := t.TempDir(), standIn(t, "linux")
 	for _, name := range []string{
-		suite, plugin, "commatrix-agent-linux-amd64", "commatrix-agent-linux-s390x", "commatrix-lab",
+		suite, plugin, controller, "commatrix-agent-linux-amd64", "commatrix-agent-linux-s390x", "commatrix-lab",
 	} {
 		NewWithT(t).Expect(os.WriteFile(filepath.Join(dir, name), program, 0o700)).To(Succeed())
 	}
@@ -81,6 +81,7 @@ func TestTheImageHasWhatTheContainerfileGives(t *testing.T) {
 	g.Expect(modes).To(Equal(map[string]int64{
 		"tmp": 0o1777, "usr": 0o755, "usr/bin": 0o755,
 		"usr/bin/commatrix-tests": 0o755, "usr/bin/commatrix-tests.gz": 0o755, "usr/bin/oc-commatrix": 0o755,
+		"usr/bin/commatrix-controller":        0o755,
 		"usr/bin/commatrix-agent-linux-amd64": 0o755, "usr/bin/commatrix-agent-linux-s390x": 0o755,
 	}))
 	unzipped := must(io.ReadAll(must(gzip.NewReader(bytes.NewReader(files["usr/bin/commatrix-tests.gz"])))))

@@ -21,7 +21,7 @@ func main() {
 	var opts options
 	cmd := &cobra.Command{
 		Use:          "image",
-		Short:        "Pack the suite, the plugin and the agents into an image archive",
+		Short:        "Pack the suite, the plugin, the controller and the agents into an image archive",
 		Args:         cobra.NoArgs,
 		SilenceUsage: true,
 		RunE: func(cmd *cobra.Command, _ []string) error {

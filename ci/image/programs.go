@@ -17,10 +17,11 @@ import (
 )
 
 const (
-	suite  = "commatrix-tests"
-	plugin = "oc-commatrix" // manifests/console runs it
-	agents = "commatrix-agent-linux-*"
-	binDir = "usr/bin"
+	suite      = "commatrix-tests"
+	plugin     = "oc-commatrix" // manifests/console runs it
+	controller = "commatrix-controller"
+	agents     = "commatrix-agent-linux-*"
+	binDir     = "usr/bin"
 )
 
 // programs is the content of the image's /usr/bin.
@@ -36,7 +37,7 @@ func readPrograms(dir string) (p programs, err error) {
 		return p, fmt.Errorf("%s has no %s: run \"make build\"", dir, agents)
 	}
 	p.files = map[string][]byte{}
-	for _, name := range append(names, plugin, suite) {
+	for _, name := range append(names, controller, plugin, suite) {
 		file := filepath.Join(dir, name)
 		if p.files[name], err = os.ReadFile(file); err != nil {
 			return p, fmt.Errorf("%w: run \"make build\"", err)

@@ -86,7 +86,10 @@ func Describe(flow matrix.Flow) string {
 // Row returns a flow as a line of the default CSV, for a user to paste.
 func Row(flow matrix.Flow) string {
 	var text strings.Builder
-	flow.Denied = false                              // or that format would leave it out
+	flow.Denied, flow.Interfaces, flow.Reasons = false, matrix.Interfaces{}, slices.Clone(flow.Reasons)
+	for i := range flow.Reasons { // any of which would bring further columns
+		flow.Reasons[i].Enforced = matrix.Sources{}
+	}
 	_ = matrixfile.WriteCSV(&text, matrix.New(flow)) // a Builder cannot fail
 	_, row, _ := strings.Cut(text.String(), "\n")
 	return strings.TrimSuffix(row, "\n")

@@ -12,6 +12,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/finding"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube/fanout"
 	"github.com/commatrix-tests/commatrix-tests/internal/node/inventory"
+	"github.com/commatrix-tests/commatrix-tests/internal/source/policy"
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
@@ -21,6 +22,8 @@ import (
 type Survey struct {
 	*derive.Result
 	Profile cluster.Profile
+	// Policy is what the matrix was derived under.
+	Policy policy.Policy
 	// Readings holds the nodes whose sockets were read, and Unread those for which that failed.
 	Readings map[string]inventory.Reading
 	Unread   fanout.Errors

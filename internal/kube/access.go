@@ -15,6 +15,8 @@ import (
 type Permission struct {
 	Resource string
 	Verbs    []string
+	// Name, unless empty, is the one object that is meant.
+	Name string
 }
 
 // Require checks that the user has the permissions in all namespaces, and names every one that is missing.
@@ -24,7 +26,7 @@ func (c *Client) Require(ctx context.Context, permissions ...Permission) error {
 	for i, p := range permissions {
 		group.Go(func() error {
 			for _, verb := range p.Verbs {
-				allowed, err := c.may(ctx, verb, p.Resource)
+				allowed, err := c.may(ctx, verb, p)
 				if err != nil {
 					return err
 				}
@@ -45,8 +47,8 @@ func (c *Client) Require(ctx context.Context, permissions ...Permission) error {
 	return nil
 }
 
-func (c *Client) may(ctx context.Context, verb, resource string) (bool, error) {
-	attributes := authorizationv1.ResourceAttributes{Verb: verb}
+func (c *Client) may(ctx context.Context, verb string, p Permission) (bool, error) {
+	attributes, resource := authorizationv1.ResourceAttributes{Verb: verb, Name: p.Name}, p.Resource
 	resource, attributes.Subresource, _ = strings.Cut(resource, "/")
 	attributes.Resource, attributes.Group, _ = strings.Cut(resource, ".")
 	review, err := c.AuthorizationV1().SelfSubjectAccessReviews().Create(ctx, &authorizationv1.SelfSubjectAccessReview{

@@ -72,7 +72,11 @@ func (r rule) accept() (a Accept, restricted bool) {
 				}
 			}
 			return a, restricted
-		case json.Unmarshal(statement["match"], &match) != nil, match.Op != "==":
+		case json.Unmarshal(statement["match"], &match) != nil:
+			return Accept{}, false
+		case match.Left.Meta.Key == "iifname" && !a.ByInterface:
+			a.ByInterface = true
+		case match.Op != "==":
 			return Accept{}, false
 		case match.Left.Payload.Field == "saddr" && !restricted:
 			a.From, restricted = match.Right.addresses(), true

@@ -24,6 +24,8 @@ type Accept struct {
 	Ports []matrix.PortRange
 	// From lacks the elements of a named set.
 	From []netipx.IPRange
+	// ByInterface is set if it holds on some interfaces alone.
+	ByInterface bool
 }
 
 // Open returns the ports and protocols that it accepts from some source.
@@ -72,6 +74,12 @@ func Resourced(a, b Loaded) matrix.Matrix {
 		}
 	}
 	return matrix.New(changed...)
+}
+
+// Admitted returns the networks that it accepts on a port.
+func (l Loaded) Admitted(protocol matrix.Protocol, port uint16) []netip.Prefix {
+	admitted, _ := l.sources(protocol, port)
+	return admitted.Prefixes()
 }
 
 // Shuts returns one of the clients' networks that the table does not wholly admit to all of a row's ports.

@@ -20,6 +20,7 @@ import (
 
 	"github.com/commatrix-tests/commatrix-tests/internal/source/component"
 	"github.com/commatrix-tests/commatrix-tests/internal/source/dump"
+	"github.com/commatrix-tests/commatrix-tests/pkg/api/v1alpha1"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
@@ -60,6 +61,7 @@ type builder struct {
 	// apiServers holds the versions of the API server's pods.
 	apiServers newest[string]
 
+	policy     newest[v1alpha1.FirewallPolicy]
 	monitors   newest[Monitor]
 	configMaps newest[component.Values]
 	// resources has an object's plural in place of its namespace.
@@ -120,7 +122,7 @@ func (b *builder) survey() []component.Instance {
 func (b *builder) snapshot(components []component.Instance) *Snapshot {
 	s := &b.kept
 	s.Services, s.EndpointSlices = b.services.sorted(), b.slices.sorted()
-	s.Operators, s.Monitors = b.operators(), b.sortedMonitors()
+	s.Operators, s.Monitors, s.Policy = b.operators(), b.sortedMonitors(), b.policy.only()
 	b.configure(components)
 	s.Profile, s.Networks = b.profile(components), b.networks()
 	s.Profile.ServiceBypass = b.serviceBypass(s.Profile)

@@ -10,6 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
+	"github.com/commatrix-tests/commatrix-tests/pkg/api/v1alpha1"
 )
 
 func nodeFact(node *corev1.Node) fact {
@@ -67,6 +68,13 @@ func sliceFact(slice *discoveryv1.EndpointSlice) fact {
 	}
 	r, trimmed := revisionOf(&slice.ObjectMeta), trimSlice(slice)
 	return func(b *builder) { b.slices.put(r, &trimmed) }
+}
+
+func policyFact(policy *v1alpha1.FirewallPolicy) fact {
+	if policy.Name != v1alpha1.Name {
+		return nil
+	}
+	return func(b *builder) { b.policy.put(sole(&policy.ObjectMeta), policy) }
 }
 
 func namespaceFact(namespace *corev1.Namespace) fact {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/commatrix-tests/commatrix-tests/internal/source/component"
 	"github.com/commatrix-tests/commatrix-tests/internal/source/dump"
+	"github.com/commatrix-tests/commatrix-tests/pkg/api/v1alpha1"
 )
 
 // kind is a kind of object that bears on node ports: where the API serves it, and what is learnt from it.
@@ -125,6 +126,10 @@ var kinds = append([]*kind{
 	{
 		group: "operators.coreos.com", name: "ClusterServiceVersion", reader: reads(installationFact), access: never,
 		dispensable: true,
+	},
+	{
+		group: v1alpha1.GroupName, version: v1alpha1.GroupVersion.Version, name: v1alpha1.Kind, resource: v1alpha1.Resource,
+		object: v1alpha1.Name, reader: reads(policyFact), loss: loss{without: "the rows of the stored policy are missing"},
 	},
 	endpointsKind,
 	{name: "Namespace", reader: reads(namespaceFact), access: never, words: []string{"kube-system"}, dispensable: true},

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 
@@ -19,17 +20,29 @@ const pageSize = 5000
 
 // list returns the facts of one consistent state of a kind. No request names a resourceVersion, so none is answered
 // from a cache that is behind.
-func (a *api) list(ctx context.Context, k *kind, path string) ([]fact, error) {
+func (a *api) list(ctx context.Context, k *kind, path string) (facts []fact, _ error) {
+	if facts, followed := a.mirror.listed(path); followed {
+		return facts, nil
+	}
 	accept := runtime.ContentTypeJSON
 	if k.access == always { // custom resources have no protobuf form
 		accept = runtime.ContentTypeProtobuf + "," + accept
 	}
+	var version string
 	call := func() *rest.Request { return a.get(path, accept) }
-	return request.List(ctx, call, pageSize, func(body io.Reader) ([]fact, string, error) {
-		p := page{kind: k}
+	items, err := request.List(ctx, call, pageSize, func(body io.Reader) ([]item, string, error) {
+		p := page{kind: k, named: a.mirror != nil}
 		err := p.read(bufio.NewReaderSize(body, 64<<10))
-		return p.facts, p.next, err
+		version = p.ResourceVersion
+		return p.items, p.Continue, err
 	})
+	if err == nil && a.mirror != nil {
+		a.mirror.follow(k, path, version, items)
+	}
+	for _, item := range items {
+		facts = append(facts, item.fact)
+	}
+	return facts, err
 }
 
 func (a *api) get(path, accept string) *rest.Request {
@@ -38,16 +51,38 @@ func (a *api) get(path, accept string) *rest.Request {
 
 // page is what one answer to a list gave.
 type page struct {
+	metav1.ListMeta
 	kind  *kind
-	facts []fact
-	next  string
+	items []item
+	// named is set if the items need their names.
+	named bool
 }
 
-func (p *page) add(learnt fact, err error) error {
+type item struct {
+	objectName
+	fact
+}
+
+// add calls decode for the object's metadata, if that is needed.
+func (p *page) add(learnt fact, decode func(*metav1.PartialObjectMetadata) error) (err error) {
+	var head metav1.PartialObjectMetadata
+	if learnt != nil && p.named {
+		err = decode(&head)
+	}
 	if learnt != nil {
-		p.facts = append(p.facts, learnt)
+		p.items = append(p.items, item{objectName{head.Namespace, head.Name}, learnt})
 	}
 	return err
+}
+
+// listed reads an object of a list, in JSON.
+func (k *kind) listed(text []byte) (fact, error) {
+	learnt, err := k.reader.json(text)
+	if err != nil && k.without != "" {
+		why := fmt.Sprintf("a %s cannot be read (%v)", k.name, err)
+		return func(b *builder) { b.lose(k.loss, why, "repair it") }, nil
+	}
+	return learnt, err
 }
 
 func (p *page) read(body *bufio.Reader) error {
@@ -55,7 +90,7 @@ func (p *page) read(body *bufio.Reader) error {
 		return p.readProtobuf(body)
 	}
 	var list struct {
-		Metadata struct{ Continue string }
+		Metadata metav1.ListMeta
 		Items    json.RawMessage
 	}
 	if err := json.NewDecoder(body).Decode(&list); err != nil {
@@ -65,14 +100,13 @@ func (p *page) read(body *bufio.Reader) error {
 	if json.Unmarshal(list.Items, &items) != nil {
 		return errors.New("the answer is not a list")
 	}
-	p.next = list.Metadata.Continue
-	for _, item := range items {
-		learnt, err := p.kind.reader.json(item)
-		if err != nil && p.kind.without != "" {
-			why := fmt.Sprintf("a %s cannot be read (%v)", p.kind.name, err)
-			learnt, err = func(b *builder) { b.lose(p.kind.loss, why, "repair it") }, nil
+	p.ListMeta = list.Metadata
+	for _, text := range items {
+		learnt, err := p.kind.listed(text)
+		if err == nil {
+			err = p.add(learnt, func(head *metav1.PartialObjectMetadata) error { return json.Unmarshal(text, head) })
 		}
-		if err := p.add(learnt, err); err != nil {
+		if err != nil {
 			return err
 		}
 	}

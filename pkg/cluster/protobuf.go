@@ -70,11 +70,12 @@ func (p *page) readItems(body *bufio.Reader, size int64) error {
 		}
 		switch {
 		case field == listMetadata:
-			var metadata metav1.ListMeta
-			err = metadata.Unmarshal(data)
-			p.next = metadata.Continue
+			err = p.Unmarshal(data)
 		case field == listItems && (p.kind != podKind || mayUseNodePorts(data)):
-			err = p.add(p.kind.reader.protobuf(data))
+			var learnt fact
+			if learnt, err = p.kind.reader.protobuf(data); err == nil {
+				err = p.add(learnt, func(head *metav1.PartialObjectMetadata) error { return head.Unmarshal(data) })
+			}
 		}
 		if err != nil {
 			return err

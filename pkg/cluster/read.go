@@ -22,7 +22,9 @@ import (
 // Read takes a snapshot of a live cluster. It needs to list nodes, pods, Services and EndpointSlices everywhere and,
 // on OpenShift, to read the cluster's configuration and pools. Anything else that it may not read is a gap, or a note
 // where no port can be missing for it. It changes nothing.
-func Read(ctx context.Context, config *rest.Config) (*Snapshot, error) {
+func Read(ctx context.Context, config *rest.Config) (*Snapshot, error) { return read(ctx, config, nil) }
+
+func read(ctx context.Context, config *rest.Config, mirror *Mirror) (*Snapshot, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.RateLimiter = -1, nil // a handful of large requests needs no client-side limit
 	core, err := corev1client.NewForConfig(config)
@@ -30,7 +32,7 @@ func Read(ctx context.Context, config *rest.Config) (*Snapshot, error) {
 		return nil, err
 	}
 	group, listing := errgroup.WithContext(ctx)
-	a := &api{client: core.RESTClient()}
+	a := &api{client: core.RESTClient(), mirror: mirror}
 	for _, k := range kinds {
 		if k.access == always {
 			group.Go(func() error { return a.read(listing, k, k.version) })
@@ -52,6 +54,8 @@ type api struct {
 	builder
 	client rest.Interface
 	served map[string]metav1.APIGroup
+	// mirror, unless nil, has what earlier reads gave.
+	mirror *Mirror
 }
 
 // readServed asks discovery first, because an API that is absent answers Forbidden to an account that has no role for
@@ -139,13 +143,19 @@ func (a *api) readMachineConfigs(ctx context.Context) error {
 }
 
 func (a *api) fetch(ctx context.Context, k *kind, path string) error {
+	if learnt, fresh := a.mirror.fetched(k, path); fresh {
+		a.add(learnt)
+		return nil
+	}
 	err := request.Get(ctx, a.get(path, runtime.ContentTypeJSON), func(body io.Reader) error {
 		text, err := io.ReadAll(body)
 		if err != nil {
 			return err
 		}
 		learnt, err := k.reader.json(text)
-		a.add(learnt)
+		if a.add(learnt); err == nil {
+			a.mirror.keep(path, learnt)
+		}
 		return err
 	})
 	if err != nil {

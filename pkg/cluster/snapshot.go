@@ -7,6 +7,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/source/component"
+	"github.com/commatrix-tests/commatrix-tests/pkg/api/v1alpha1"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
@@ -30,6 +31,8 @@ type Snapshot struct {
 	Monitors []Monitor
 	// Configuration holds the settings of network plugins and their kin that are not in their pods or on the nodes.
 	Configuration Configuration
+	// Policy is the stored FirewallPolicy, if there is one.
+	Policy *v1alpha1.FirewallPolicy
 	// Gaps says what could not be read and may hide a port. Assumed says what could not be read and hides none.
 	Gaps    matrix.Gaps
 	Assumed []string

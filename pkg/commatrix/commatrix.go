@@ -3,6 +3,7 @@
 package commatrix
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -51,7 +52,8 @@ func take(ctx context.Context, from survey.Surveyor) (*Cluster, error) {
 	return &Cluster{taken.Result, taken.Profile, taken}, nil
 }
 
-// RuleOptions is the flags of "generate --format nft". The cluster fills in Networks, NodePorts and IPVS.
+// RuleOptions is the flags of "generate --format nft". The cluster fills in Networks, NodePorts and IPVS, and its
+// stored policy adds to the rest.
 type RuleOptions struct {
 	ruleset.Options
 	// Force takes rules that close or deny the API server, the kubelet, etcd or the pod network.
@@ -64,6 +66,9 @@ func (c *Cluster) Rules(group string, opts RuleOptions) (string, error) {
 	if !slices.ContainsFunc(c.Groups, func(g derive.Group) bool { return g.Name == group }) {
 		return "", fmt.Errorf("the cluster has no group %q, and rules for it would close every port", group)
 	}
+	stored := c.survey.Policy
+	opts.RestrictSources, opts.GuardNAT = opts.RestrictSources || stored.RestrictSources, opts.GuardNAT || stored.GuardNAT
+	opts.LogRate = cmp.Or(opts.LogRate, stored.LogRate)
 	plan, err := rollout.Intent{Rules: opts.Options, Force: opts.Force}.For(c.survey)
 	if err == nil {
 		err = plan.RefuseUnsound()

@@ -47,6 +47,13 @@ type claim struct {
 type opening struct {
 	claimKey
 	group string
+	on    matrix.Interfaces
+}
+
+func (o opening) row() matrix.Flow {
+	flow := o.flow(o.group)
+	flow.Interfaces = o.on
+	return flow
 }
 
 // claim notes that a key holds in some groups, and in those of the nodes on which its owner runs.
@@ -92,7 +99,7 @@ func (d *deriver) settle() {
 	for key, c := range d.claims {
 		seen := d.sightings(key.port, c)
 		for group := range c.groups {
-			o := opening{key, group}
+			o := opening{claimKey: key, group: group}
 			if key.placed && len(c.running[group]) == 0 {
 				o.reason.Detail += "; it does not run in this group now, but its selector, affinity and tolerations " +
 					"let it be scheduled there"
@@ -106,13 +113,14 @@ func (d *deriver) settle() {
 			}
 		}
 	}
+	openings = d.holdToCeiling(openings, empty)
 	d.widenSharedPorts(openings, d.settleSources(openings))
 	open := make([]matrix.Flow, 0, len(openings))
 	for _, o := range openings {
 		if empty.Has(o.group) {
-			standby = append(standby, o.flow(o.group))
+			standby = append(standby, o.row())
 		} else {
-			open = append(open, o.flow(o.group))
+			open = append(open, o.row())
 		}
 	}
 	d.result.Matrix, d.result.Standby = matrix.New(open...), matrix.New(standby...)

@@ -40,6 +40,9 @@ func (d *deriver) fromComponents() {
 			}
 			continue
 		}
+		if instance.Workload >= 0 {
+			d.components.Insert(d.workloads[instance.Workload].first.Namespace)
+		}
 		for _, message := range needs.Gaps {
 			d.gapf(matrix.GapConfiguration, "%s", message)
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
 
 // Options adds to what the snapshot shows. The zero value is ready to use.
@@ -19,6 +20,12 @@ type Options struct {
 	CustomGroups []CustomGroup
 	// CustomEntries are added to the matrix, with the evidence matrix.FromFile whatever they had.
 	CustomEntries matrix.Matrix
+	// Rows are custom entries that say more than a matrix can.
+	Rows []Row
+	// Ceiling, unless nil, says whether a tenant's namespace may open a port by itself.
+	Ceiling func(namespace string, port matrix.Flow) bool
+	// Rules is how the matrix will be enforced, of which RestrictSources and GuardNAT count.
+	Rules ruleset.Options
 	// Listeners holds the listening sockets of the nodes on which they were read, by node name.
 	Listeners map[string][]Listener
 }
@@ -46,6 +53,9 @@ type Result struct {
 	Overruled matrix.Matrix
 	// Undecided holds what no row allows or denies of a node-port range that is too wide to be open by default.
 	Undecided matrix.Matrix
+	// Tenants holds the ports that tenants' workloads ask for, and Waiting those of them that exceed the ceiling and of
+	// which no row speaks. Unenforceable is the part of Waiting that is reachable all the same.
+	Tenants, Waiting, Unenforceable matrix.Matrix
 	// WideRange is set for such a range, decided or not.
 	WideRange bool
 	// Networks gives the addresses of the flows' sources.
@@ -65,13 +75,15 @@ func Derive(snapshot *cluster.Snapshot, opts Options) (*Result, error) {
 		return nil, errors.New("the cluster has no nodes, so there is no matrix to derive")
 	}
 	d := &deriver{
-		snapshot:  snapshot,
-		listeners: indexListeners(opts.Listeners),
-		services:  make(map[types.NamespacedName]service, len(snapshot.Services)),
-		claims:    map[claimKey]*claim{},
-		placed:    map[placementKey][]string{},
-		optional:  map[workloadPort]bool{},
-		gaps:      slices.Clone(snapshot.Gaps),
+		snapshot:   snapshot,
+		opts:       opts,
+		components: sets.New[string](),
+		listeners:  indexListeners(opts.Listeners),
+		services:   make(map[types.NamespacedName]service, len(snapshot.Services)),
+		claims:     map[claimKey]*claim{},
+		placed:     map[placementKey][]string{},
+		optional:   map[workloadPort]bool{},
+		gaps:       slices.Clone(snapshot.Gaps),
 		result: Result{
 			HostServices: map[string][]matrix.Flow{},
 			Warnings:     slices.Clone(snapshot.Warnings), Assumed: slices.Clone(snapshot.Assumed),
@@ -94,10 +106,14 @@ func Derive(snapshot *cluster.Snapshot, opts Options) (*Result, error) {
 	if err := d.fromCustomEntries(opts.CustomEntries); err != nil {
 		return nil, err
 	}
+	if err := d.fromRows(opts.Rows); err != nil {
+		return nil, err
+	}
 	d.findNetworks()
 	d.settle()
 	d.applyDenies()
 	d.warnOfIdleEntries()
+	d.denyLapsed()
 
 	r := &d.result
 	r.Matrix = r.Matrix.WithGaps(d.gaps...).WithNetworks(r.Networks)
@@ -108,6 +124,7 @@ func Derive(snapshot *cluster.Snapshot, opts Options) (*Result, error) {
 // deriver holds one derivation's working state.
 type deriver struct {
 	snapshot  *cluster.Snapshot
+	opts      Options
 	listeners sets.Set[nodeListener]
 	// nodes also holds one imagined node for each empty pool.
 	nodes      []*node
@@ -116,9 +133,11 @@ type deriver struct {
 	nodesAt map[string][]*node
 	// groupsByRole holds the sorted names of the groups in which a node has that role.
 	groupsByRole map[string][]string
-	workloads    []*workload
-	replicas     map[types.NamespacedName]replica
-	services     map[types.NamespacedName]service
+	// parts holds the groups that rows have split off each group.
+	parts     map[string][]string
+	workloads []*workload
+	replicas  map[types.NamespacedName]replica
+	services  map[types.NamespacedName]service
 	// placed remembers the groups that each set of scheduling constraints fits.
 	placed map[placementKey][]string
 	// optional holds the ports that only optional EndpointSlices name.
@@ -126,8 +145,10 @@ type deriver struct {
 	claims   map[claimKey]*claim
 	// custom holds the user's allows, which nothing leaves out.
 	custom []opening
-	// denies holds the user's, by group.
-	denies []matrix.Flow
+	// denies holds the user's, by group, and lapsed what counts as denied unless a row allows it.
+	denies, lapsed []matrix.Flow
+	// components holds the namespaces in which network plugins and their kin are installed.
+	components sets.Set[string]
 	// machineKnown is set when the source "cluster" will also hold a node that joins later.
 	machineKnown bool
 	gaps         matrix.Gaps

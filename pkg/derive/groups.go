@@ -2,6 +2,7 @@ package derive
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"fmt"
 	"maps"
 	"regexp"
@@ -12,6 +13,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
 const (
@@ -38,12 +41,16 @@ type Group struct {
 	Roles []string
 	// Pools holds, for a custom group, the pools or roles from which it took its nodes.
 	Pools []string
+	// PartOf names the group from which a row's role or selector has split this one.
+	PartOf string
 }
 
 // CustomGroup is a group that the user defines by node labels.
 type CustomGroup struct {
 	Name     string
 	Selector labels.Selector
+	// Lenient makes a warning of a selector that matches no node.
+	Lenient bool
 }
 
 // GroupOf returns the name of a node's group, or "" for a node that the snapshot did not have.
@@ -60,7 +67,9 @@ type node struct {
 	*corev1.Node
 	group string
 	// pool is the group that it has without custom ones.
-	pool  string
+	pool string
+	// whole is the group that it had before that was split, if it is in a part.
+	whole string
 	roles []string
 	// imagined marks the stand-in for an empty pool's first node.
 	imagined bool
@@ -76,7 +85,11 @@ func (d *deriver) groupNodes(custom []CustomGroup) error {
 		}
 		matches := func(n corev1.Node) bool { return group.Selector.Matches(labels.Set(n.Labels)) }
 		if !slices.ContainsFunc(d.snapshot.Nodes, matches) {
-			return fmt.Errorf("custom group %s: no node matches %q", group.Name, group.Selector)
+			err := fmt.Errorf("custom group %s: no node matches %q", group.Name, group.Selector)
+			if !group.Lenient {
+				return err
+			}
+			d.warnf("%v", err)
 		}
 	}
 	d.nodeByName = map[string]*node{}
@@ -92,15 +105,41 @@ func (d *deriver) groupNodes(custom []CustomGroup) error {
 		d.nodes, d.nodeByName[n.Name] = append(d.nodes, n), n
 	}
 	d.imagineEmptyPools()
+	d.splitGroups()
 	d.listGroups()
 	return nil
+}
+
+// splitGroups gives a group of their own to the nodes that rows tell apart from the rest of theirs. Its name comes from
+// those rows' roles and selectors, and so lasts while they do.
+func (d *deriver) splitGroups() {
+	rows := slices.DeleteFunc(slices.Clone(d.opts.Rows), func(r Row) bool { return !r.picksNodes() || r.Lapsed })
+	marks, kinds := map[*node]string{}, map[string][]string{}
+	for _, n := range d.nodes {
+		var matched []string
+		for _, row := range rows {
+			if row.matches(n) && (row.Group == matrix.EveryGroup || row.Group == n.group || slices.Contains(n.roles, row.Group)) {
+				matched = append(matched, fmt.Sprint(row.Role, " ", row.Selector))
+			}
+		}
+		marks[n] = strings.Join(sortedSet(matched), "\n")
+		kinds[n.group] = sortedSet(append(kinds[n.group], marks[n]))
+	}
+	d.parts = map[string][]string{}
+	for _, n := range d.nodes {
+		if plainest := slices.MinFunc(kinds[n.group], func(a, b string) int { return len(a) - len(b) }); marks[n] != plainest {
+			sum := sha256.Sum256([]byte(marks[n]))
+			n.whole, n.group = n.group, fmt.Sprintf("%s-%x", n.group, sum[:3])
+			d.parts[n.whole] = sortedSet(append(d.parts[n.whole], n.group))
+		}
+	}
 }
 
 func (d *deriver) listGroups() {
 	groups := map[string]Group{}
 	for _, n := range d.nodes {
 		group := groups[n.group]
-		group.Name, group.Roles = n.group, sortedSet(slices.Concat(group.Roles, n.roles))
+		group.Name, group.PartOf, group.Roles = n.group, n.whole, sortedSet(slices.Concat(group.Roles, n.roles))
 		if !n.imagined {
 			group.Nodes = append(group.Nodes, n.Name)
 		}
@@ -164,7 +203,7 @@ func (d *deriver) poolSelectors() []CustomGroup {
 		if err != nil {
 			d.warnf("MachineConfigPool %s selects no node: %v", pool.Name, err)
 		} else if !selector.Empty() {
-			pools = append(pools, CustomGroup{pool.Name, selector})
+			pools = append(pools, CustomGroup{Name: pool.Name, Selector: selector})
 		}
 	}
 	return pools

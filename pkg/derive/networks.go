@@ -129,7 +129,7 @@ func (d *deriver) sourceNames() []string {
 	for i := range d.custom {
 		names = append(names, d.custom[i].reason.Sources.List()...)
 	}
-	for _, deny := range d.denies {
+	for _, deny := range slices.Concat(d.denies, d.lapsed) {
 		names = append(names, deny.Sources().List()...)
 	}
 	return slices.DeleteFunc(sortedSet(names), func(name string) bool { return !isGroupName(name) })

@@ -37,6 +37,8 @@ type Flow struct {
 	// Denied is set for traffic that the user has closed on purpose: from its sources or, if it states none, from
 	// everybody whom no row of the user's admits.
 	Denied bool
+	// Interfaces is set for a row of the user's that holds on some interfaces alone.
+	Interfaces Interfaces
 	// Reasons says why the flow is needed. In a Matrix the best-evidenced comes first.
 	Reasons []Reason
 }
@@ -95,8 +97,13 @@ const (
 // Observed is the evidence of a row for traffic that was seen. Such rows are never all that there can be.
 const Observed Evidence = "observed"
 
+// Lapsed is the evidence of a deny that no user wrote, and that closes nothing which a row opens: that of a row which
+// has expired or was rolled back, or of a port that waits for a decision.
+const Lapsed Evidence = "lapsed"
+
 var evidenceOrder = []Evidence{
 	FromEndpointSlice, FromPod, FromService, FromCatalog, FromFile, FromSocket, Published, Derived, Inferred, Observed,
+	Lapsed,
 }
 
 // Path is the way that a flow's packets take through a node. It is empty when not known.
@@ -213,6 +220,7 @@ func compareFlows(a, b Flow) int {
 		cmp.Compare(a.Protocol, b.Protocol),
 		comparePorts(a.Ports, b.Ports),
 		falseFirst(a.DeniesTheRest(), b.DeniesTheRest()),
+		cmp.Compare(a.Interfaces.text, b.Interfaces.text),
 	)
 }
 
@@ -224,9 +232,9 @@ func compareGroups(a, b Flow) int {
 	)
 }
 
-// DeniesTheRest reports whether the flow is a deny without sources. That comes after the user's allows, where one with
-// sources comes before them, so the two never merge.
-func (f Flow) DeniesTheRest() bool { return f.Denied && f.Sources() == Sources{} }
+// DeniesTheRest reports whether the flow is a deny without sources and interfaces. That comes after the user's allows,
+// where any other comes before them, so the two never merge.
+func (f Flow) DeniesTheRest() bool { return f.Denied && f.Interfaces.All() && f.Sources() == Sources{} }
 
 func compareReasons(a, b Reason) int {
 	return cmp.Or(

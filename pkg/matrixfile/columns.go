@@ -13,23 +13,24 @@ import (
 type column string
 
 const (
-	colDirection column = "Direction"
-	colProtocol  column = "Protocol"
-	colPort      column = "Port"
-	colNamespace column = "Namespace"
-	colService   column = "Service"
-	colPod       column = "Pod"
-	colContainer column = "Container"
-	colGroup     column = "NodeGroup"
-	colOptional  column = "Optional"
-	colSince     column = "Since"
-	colUntil     column = "Until"
-	colBasis     column = "Basis"
-	colSources   column = "Sources"
-	colPath      column = "Path"
-	colEvidence  column = "Evidence"
-	colOperator  column = "Operator"
-	colAction    column = "Action"
+	colDirection  column = "Direction"
+	colProtocol   column = "Protocol"
+	colPort       column = "Port"
+	colNamespace  column = "Namespace"
+	colService    column = "Service"
+	colPod        column = "Pod"
+	colContainer  column = "Container"
+	colGroup      column = "NodeGroup"
+	colOptional   column = "Optional"
+	colSince      column = "Since"
+	colUntil      column = "Until"
+	colBasis      column = "Basis"
+	colSources    column = "Sources"
+	colPath       column = "Path"
+	colEvidence   column = "Evidence"
+	colOperator   column = "Operator"
+	colAction     column = "Action"
+	colInterfaces column = "Interfaces"
 
 	colMinPort column = "minPort"
 	colMaxPort column = "maxPort"
@@ -65,6 +66,7 @@ var columnByTitle = map[string]column{
 	"nodegroup": colGroup, "noderole": colGroup, "nodepool": colGroup, "group": colGroup, "role": colGroup,
 	"pool": colGroup, "optional": colOptional, "since": colSince, "until": colUntil, "basis": colBasis,
 	"sources": colSources, "path": colPath, "evidence": colEvidence, "operator": colOperator, "action": colAction,
+	"interfaces": colInterfaces, "interface": colInterfaces,
 
 	// The words of the clouds' and firewalls' own tables.
 	"portrange": colPort, "portnumber": colPort, "destinationport": colPort, "destport": colPort, "dport": colPort,

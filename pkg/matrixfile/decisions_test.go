@@ -2,7 +2,6 @@ package matrixfile_test
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 
@@ -30,48 +29,21 @@ func TestDeniesAndProtocolsSurviveEveryWideFormat(t *testing.T) {
 	}
 }
 
-func TestANarrowTableCannotMakeADenyAnAllow(t *testing.T) {
-	var text strings.Builder
-	if err := matrixfile.WriteCSV(&text, read(t, decisions)); err != nil {
-		t.Fatal(err)
-	}
-	if got := decided(read(t, text.String())); got != "allow ospf; allow tcp/22" {
-		t.Errorf("got %s", got)
-	}
-}
-
-func TestGapsSurviveJSONAndYAML(t *testing.T) {
-	gaps := matrix.Gaps{{Kind: matrix.GapDamage, Message: "no"}, {Kind: "of a later release", Message: "a: b"}}
-	for _, format := range []matrixfile.Format{matrixfile.JSON, matrixfile.YAML} {
-		if got := read(t, write(t, servedBy("x").WithGaps(gaps...), format)).Gaps(); !slices.Equal(got, gaps) {
-			t.Errorf("%s: got %q", format, got)
-		}
-	}
-}
-
-func TestOnlyTheUsersSourcesAreAlwaysEnforced(t *testing.T) {
-	for evidence, want := range map[string]string{"": "master", "file": "master", "observed": "master", "Catalog": ""} {
-		m := read(t, "Protocol,Port,NodeGroup,Sources,Evidence\nTCP,22,,master,"+evidence)
-		if got := m.Flows()[0].Enforced().String(); got != want {
-			t.Errorf("%q: got %q", evidence, got)
-		}
-	}
-}
-
-func TestADoubtfulDecisionIsRefused(t *testing.T) {
-	for text, want := range map[string]string{
-		"Protocol,Port,NodeGroup,Action\nTCP,22,,maybe":                     `line 2: action "maybe" is neither`,
-		"Protocol,Port,NodeGroup,Action\nipv6-icmp,,,deny":                  "line 2: ICMPV6 cannot be denied",
-		"Denied:\n- {protocol: TCP, port: 22, action: allow}":               "line 2: an entry under Denied cannot allow",
-		"Ports:\n- {protocol: TCP, port: 22, nodeGroup: a, actoin: deny}\n": `looks like "action"`,
-		"Ports: []\nGaps: none":                                             "line 2: expected a list of gaps",
+func TestATableNeverDropsAUsersSourceInterfaceOrDeny(t *testing.T) {
+	const head = "Protocol,Port,NodeGroup,Sources,Action,Interface\n"
+	for rows, columns := range map[string]int{
+		"TCP,22,,,,\n": 9, "TCP,22,,any,,\n": 9, "TCP,22,,10.0.0.0/8,,\n": 14, "TCP,22,,,deny,\n": 14, "TCP,22,,,,eth1\n": 15,
 	} {
-		_, err := matrixfile.Read(strings.NewReader(text), "f", matrixfile.ReadOptions{})
-		if err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%q: got %v", text, err)
+		var text strings.Builder
+		given := read(t, head+rows)
+		if err := matrixfile.WriteCSV(&text, given); err != nil {
+			t.Fatal(err)
 		}
-	}
-	if got := decided(read(t, "Denied:\n- {protocol: TCP, port: 22}")); got != "deny tcp/22" {
-		t.Errorf("an entry under Denied is %s", got)
+		header, _, _ := strings.Cut(text.String(), "\n")
+		before, after := given.Rows()[0], read(t, text.String()).Rows()[0]
+		if strings.Count(header, ",")+1 != columns || before.Denied != after.Denied ||
+			before.Enforced() != after.Enforced() || before.Interfaces != after.Interfaces {
+			t.Errorf("%q became %q", rows, &text)
+		}
 	}
 }

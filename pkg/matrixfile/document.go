@@ -64,11 +64,12 @@ type rangeEntry struct {
 }
 
 type wideFields struct {
-	Sources  []scalar `json:"sources" yaml:"sources,flow"`
-	Path     scalar   `json:"path" yaml:"path"`
-	Evidence scalar   `json:"evidence" yaml:"evidence"`
-	Operator scalar   `json:"operator" yaml:"operator"`
-	Action   scalar   `json:"action" yaml:"action"`
+	Sources    []scalar `json:"sources" yaml:"sources,flow"`
+	Path       scalar   `json:"path" yaml:"path"`
+	Evidence   scalar   `json:"evidence" yaml:"evidence"`
+	Operator   scalar   `json:"operator" yaml:"operator"`
+	Action     scalar   `json:"action" yaml:"action"`
+	Interfaces []scalar `json:"interfaces,omitempty" yaml:"interfaces,flow,omitempty"`
 }
 
 // listsOf makes each entry as it is written, so that a large matrix is not held twice more.
@@ -104,6 +105,9 @@ func portEntryOf(f matrix.Flow) portEntry {
 	}
 	for _, source := range f.Sources().List() {
 		wide.Sources = append(wide.Sources, scalar(source))
+	}
+	for _, name := range f.Interfaces.List() {
+		wide.Interfaces = append(wide.Interfaces, scalar(name))
 	}
 	return portEntry{
 		Direction: scalar(f.Direction), Protocol: scalar(f.Protocol), Port: f.Ports.Min,

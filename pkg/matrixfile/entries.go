@@ -187,12 +187,12 @@ func checkUnknown(m member, r record, inRanges bool) error {
 	return nil
 }
 
-// textOf returns a single value. Sources may also be a list of them.
+// textOf returns a single value. Sources and interfaces may also be a list of them.
 func textOf(value *yaml.Node, c column) (string, bool) {
 	if isNull(value) {
 		return "", true
 	}
-	if value.Kind != yaml.SequenceNode || c != colSources {
+	if value.Kind != yaml.SequenceNode || c != colSources && c != colInterfaces {
 		return strings.TrimSpace(value.Value), value.Kind == yaml.ScalarNode
 	}
 	var items []string

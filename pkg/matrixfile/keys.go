@@ -17,7 +17,7 @@ var (
 	// weightyKeys decide what is open, where and to whom.
 	weightyKeys = []string{
 		"direction", "protocol", "port", "minPort", "maxPort", "nodeGroup", "nodeRole", "nodePool", "group", "role",
-		"pool", "sources", "optional", "since", "until", "action",
+		"pool", "sources", "optional", "since", "until", "action", "interfaces",
 	}
 )
 

@@ -50,7 +50,7 @@ func writeAdoc(w io.Writer, m matrix.Matrix, columns []column) error {
 // markupRows returns the header and the rows, without their outer bars.
 func markupRows(m matrix.Matrix, columns []column, escape func(string) string) []string {
 	rows := []string{strings.Join(titles(columns), " | ")}
-	for _, flow := range rowsOf(m, columns) {
+	for _, flow := range m.Rows() {
 		values := cells(flow, columns, escape)
 		if flow.Group == matrix.EveryGroup {
 			values[slices.Index(columns, colGroup)] = everyGroup

@@ -71,10 +71,14 @@ func (r record) flow(file string) (matrix.Flow, error) {
 	if group := r.get(colGroup); strings.ContainsRune(group, utf8.RuneError) {
 		return matrix.Flow{}, r.blame(colGroup, fmt.Errorf("%q cannot be a node group", group))
 	}
+	interfaces, err := matrix.ParseInterfaces(r.get(colInterfaces))
+	if err != nil {
+		return matrix.Flow{}, r.blame(colInterfaces, err)
+	}
 	reason.Detail = fmt.Sprintf("line %d of %s", r.line, file)
 	return matrix.Flow{
 		Direction: direction, Group: strings.ToLower(r.get(colGroup)), Protocol: protocol, Ports: ports,
-		Denied: denied, Reasons: []matrix.Reason{reason},
+		Denied: denied, Interfaces: interfaces, Reasons: []matrix.Reason{reason},
 	}, nil
 }
 

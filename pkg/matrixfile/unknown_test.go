@@ -43,7 +43,7 @@ func TestUsualSpellingsAreUnderstoodAndRemarksIgnored(t *testing.T) {
 func TestAColumnThatMayDecideIsRefusedByName(t *testing.T) {
 	for _, c := range [][2]string{
 		{"From", "office"}, {"Allowed Clients", "office"}, {"srcIPs", "office"}, {"IPv6", "no"}, {"Addresses", "x"},
-		{"Interface", "eth1"}, {"Soruces", "office"}, {"Audience", "10.0.0.0/8"}, {"Audience", "fd00::/8"},
+		{"Iface", "eth1"}, {"Soruces", "office"}, {"Audience", "10.0.0.0/8"}, {"Audience", "fd00::/8"},
 		{"Source Port", "53"}, {"Port 2", "5150"}, {"To", "5150"}, {"To Port", "8080"}, {"Nodes", "w1"},
 		{"Enabled", "false"}, {"Status", "retired"}, {"Blocked", "x"}, {"Rule", "DENY"}, {"Allow?", "no"},
 	} {

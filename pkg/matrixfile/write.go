@@ -17,8 +17,8 @@ import (
 type WriteOptions struct {
 	// Format is CSV if empty.
 	Format Format
-	// Wide appends the columns Sources, Path, Evidence, Operator and Action to a table, and with those the denied rows.
-	// JSON and YAML always have them.
+	// Wide appends the columns Sources, Path, Evidence, Operator and Action to a table. JSON and YAML always have them,
+	// and so has a table with a deny, or with a user's sources. Interfaces follows if a row names one.
 	Wide bool
 }
 
@@ -28,10 +28,7 @@ func Write(w io.Writer, m matrix.Matrix, opts WriteOptions) error {
 	if err != nil {
 		return err
 	}
-	columns := narrowColumns
-	if opts.Wide {
-		columns = wideColumns
-	}
+	columns := columnsFor(m.Rows(), opts.Wide)
 	switch format {
 	case JSON:
 		return writeJSON(w, m)
@@ -44,32 +41,43 @@ func Write(w io.Writer, m matrix.Matrix, opts WriteOptions) error {
 	}
 	table := csv.NewWriter(w)
 	_ = table.Write(titles(columns)) // Error tells of any
-	for _, flow := range rowsOf(m, columns) {
+	for _, flow := range m.Rows() {
 		_ = table.Write(cells(flow, columns, asText))
 	}
 	table.Flush()
 	return table.Error()
 }
 
-// rowsOf leaves the denied rows out of a table that could not tell them from the allowed ones.
-func rowsOf(m matrix.Matrix, columns []column) []matrix.Flow {
-	if slices.Contains(columns, colAction) {
-		return m.Rows()
+// columnsFor leaves out no column without which a row would open more than its author meant.
+func columnsFor(rows []matrix.Flow, wide bool) []column {
+	narrows := func(r matrix.Reason) bool { // the catalog's sources come back by themselves
+		return r.Evidence == matrix.FromFile && r.Enforced != matrix.Sources{} && r.Enforced.String() != matrix.SourceAny
 	}
-	return m.Flows()
+	for _, row := range rows {
+		if !row.Interfaces.All() {
+			return append(slices.Clone(wideColumns), colInterfaces)
+		}
+		_, catalogued := row.From(matrix.FromCatalog)
+		annotated := !catalogued && row.Enforced() != matrix.Sources{} && row.Enforced().String() != matrix.SourceCluster
+		wide = wide || row.Denied || annotated || slices.ContainsFunc(row.Reasons, narrows)
+	}
+	if wide {
+		return wideColumns
+	}
+	return narrowColumns
 }
 
 // WriteCSV writes a header and one row for each flow, with its best-evidenced owner.
 func WriteCSV(w io.Writer, m matrix.Matrix) error { return Write(w, m, WriteOptions{}) }
 
-// cells returns the values of wideColumns, or of as many of them as columns has.
+// cells returns the values of as many of the columns as a table has.
 func cells(flow matrix.Flow, columns []column, escape func(string) string) []string {
 	owner := flow.Owner()
 	values := []string{
 		string(flow.Direction), string(flow.Protocol), flow.Ports.String(),
 		owner.Namespace, owner.Service, owner.Pod, owner.Container, flow.Group, strconv.FormatBool(flow.Optional()),
 		flow.Sources().String(), string(pathOf(flow)), string(evidenceOf(flow)), owner.Operator,
-		string(flow.Action()),
+		string(flow.Action()), flow.Interfaces.String(),
 	}[:len(columns)]
 	for i, value := range values {
 		values[i] = escape(progress.Plain(value))

@@ -19,12 +19,13 @@ func (o Options) acceptRules(openings []Opening) (accepts []string) {
 	bySource := map[string][]matrix.Flow{}
 	for _, opening := range openings {
 		for _, match := range sourceMatches(opening.From) {
+			match = interfaceMatch(opening) + match
 			bySource[match] = append(bySource[match], matrix.Flow{Protocol: opening.Protocol, Ports: opening.Ports})
 		}
 	}
 	for _, match := range slices.Sorted(maps.Keys(bySource)) {
 		var remarks []string
-		if match != "" && !o.RestrictSources {
+		if strings.Contains(match, " saddr {") && !o.RestrictSources {
 			remarks = []string{nftable.AlwaysEnforced}
 		}
 		m := matrix.New(bySource[match]...)
@@ -33,6 +34,16 @@ func (o Options) acceptRules(openings []Opening) (accepts []string) {
 		}
 	}
 	return accepts
+}
+
+func interfaceMatch(o Opening) string {
+	switch {
+	case o.On != "":
+		return `iifname "` + o.On + `" `
+	case len(o.Except) > 0:
+		return `iifname != { "` + strings.Join(o.Except, `", "`) + `" } `
+	}
+	return ""
 }
 
 // sourceMatches returns how a rule for each IP family starts.

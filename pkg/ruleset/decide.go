@@ -2,6 +2,7 @@ package ruleset
 
 import (
 	"cmp"
+	"maps"
 	"net/netip"
 	"slices"
 
@@ -22,6 +23,8 @@ const (
 	Denied
 	// Restricted is dropped, since the rows of its port admit other sources only.
 	Restricted
+	// ByInterface passes on some interfaces, and on the others is as Restricted.
+	ByInterface
 )
 
 // Opening is ports that admit the same clients.
@@ -30,6 +33,9 @@ type Opening struct {
 	Ports    matrix.PortRange
 	// From is sorted, and never empty.
 	From []netip.Prefix
+	// On names the one interface for which this holds, or Except those for which it does not. Most have neither.
+	On     string
+	Except []string
 }
 
 // Decisions is what one group's rows come to. The first match decides: the user's denies that have sources, the user's
@@ -47,6 +53,13 @@ type stretch struct {
 	restDenied            bool
 	// admitted is whom the rules let in, and refused whom the denies name.
 	admitted, refused *netipx.IPSet
+	// apart holds the interfaces that a row names. The stretch itself is then that of all others.
+	apart map[string]stretch
+}
+
+// ways returns the stretch of each interface that is named, and that of the others.
+func (s stretch) ways() []stretch {
+	return append(slices.Collect(maps.Values(s.apart)), s)
 }
 
 // Decide works out a group's decisions. It fails for a source whose addresses are not known.
@@ -61,7 +74,7 @@ func Decide(m matrix.Matrix, group string, opts Options) (Decisions, error) {
 		rows := slices.DeleteFunc(m.Rows(), func(row matrix.Flow) bool { return row.Protocol != protocol })
 		all := opts.cut(rows)
 		for i := range all {
-			if err := opts.settle(&all[i], book); err != nil {
+			if err := opts.settleWays(&all[i], book); err != nil {
 				return Decisions{}, err
 			}
 		}
@@ -97,6 +110,34 @@ func (o Options) cut(rows []matrix.Flow) (all []stretch) {
 		}
 	}
 	return all
+}
+
+func (o Options) settleWays(s *stretch, book addressBook) error {
+	on := func(name string) stretch {
+		elsewhere := func(row matrix.Flow) bool { return !row.Interfaces.Has(name) }
+		way := stretch{ports: s.ports, spare: s.spare, restDenied: s.restDenied}
+		way.allows = slices.DeleteFunc(slices.Clone(s.allows), elsewhere)
+		way.denies = slices.DeleteFunc(slices.Clone(s.denies), elsewhere)
+		return way
+	}
+	var names []string
+	for _, row := range slices.Concat(s.allows, s.denies) {
+		names = append(names, row.Interfaces.List()...)
+	}
+	if len(names) == 0 {
+		return o.settle(s, book)
+	}
+	others := on("")
+	others.apart = map[string]stretch{}
+	for _, name := range names {
+		way := on(name)
+		if err := o.settle(&way, book); err != nil {
+			return err
+		}
+		others.apart[name] = way
+	}
+	*s = others
+	return o.settle(s, book)
 }
 
 func (o Options) settle(s *stretch, book addressBook) (err error) {
@@ -179,9 +220,27 @@ func (d Decisions) at(protocol matrix.Protocol, port uint16) (stretch, bool) {
 // Fate returns what becomes of a connection. The port of a protocol without ports is ignored.
 func (d Decisions) Fate(protocol matrix.Protocol, port uint16, source netip.Addr) Fate {
 	source = source.Unmap().WithZone("") // as sockets report addresses, and no network contains them
-	switch s, found := d.at(protocol, port); {
-	case !found:
+	s, found := d.at(protocol, port)
+	if !found {
 		return Unlisted
+	}
+	fate := s.fate(source)
+	for _, way := range s.apart {
+		switch there := way.fate(source); {
+		case there == fate:
+		case there == Denied, fate == Denied: // a record of a drop does not say where its packets came in
+			return Denied
+		case there == Admitted, fate == Admitted, fate == ByInterface:
+			fate = ByInterface
+		default:
+			fate = Restricted
+		}
+	}
+	return fate
+}
+
+func (s stretch) fate(source netip.Addr) Fate {
+	switch {
 	case s.admitted.Contains(source):
 		return Admitted
 	case s.restDenied, s.refused.Contains(source):
@@ -196,27 +255,46 @@ func (d Decisions) Fate(protocol matrix.Protocol, port uint16, source netip.Addr
 // open for Services that may come, and does not vouch for whatever else takes a port in it.
 func (d Decisions) Decided(protocol matrix.Protocol, port uint16) bool {
 	s, _ := d.at(protocol, port)
-	return len(s.allows) > 0 || s.restDenied
+	return s.restDenied || slices.ContainsFunc(s.ways(), func(way stretch) bool { return len(way.allows) > 0 })
 }
 
-// Clients returns the sorted networks that are admitted to a port.
+// Clients returns the sorted networks that are admitted to a port, on any interface.
 func (d Decisions) Clients(protocol matrix.Protocol, port uint16) []netip.Prefix {
-	if s, found := d.at(protocol, port); found {
-		return s.admitted.Prefixes()
+	s, found := d.at(protocol, port)
+	if !found {
+		return nil
 	}
-	return nil
+	var all netipx.IPSetBuilder
+	for _, way := range s.ways() {
+		all.AddSet(way.admitted)
+	}
+	set, _ := all.IPSet() // sets hold nothing invalid
+	return set.Prefixes()
+}
+
+// ClientsOn returns who is admitted to a port by one interface, where "" stands for those that no row names.
+func (d Decisions) ClientsOn(protocol matrix.Protocol, port uint16, name string) *netipx.IPSet {
+	s, _ := d.at(protocol, port)
+	return cmp.Or(s.apart[name].admitted, s.admitted, nobody)
 }
 
 // Openings returns all that is admitted, by protocol and port.
 func (d Decisions) Openings() (all []Opening) {
 	listed := map[*netipx.IPSet][]netip.Prefix{}
+	add := func(o Opening, admitted *netipx.IPSet) {
+		if listed[admitted] == nil {
+			listed[admitted] = admitted.Prefixes()
+		}
+		if o.From = listed[admitted]; len(o.From) > 0 {
+			all = append(all, o)
+		}
+	}
 	for _, protocol := range d.protocols {
 		for _, s := range d.stretches[protocol] {
-			if listed[s.admitted] == nil {
-				listed[s.admitted] = s.admitted.Prefixes()
-			}
-			if from := listed[s.admitted]; len(from) > 0 {
-				all = append(all, Opening{protocol, s.ports, from})
+			names := slices.Sorted(maps.Keys(s.apart))
+			add(Opening{Protocol: protocol, Ports: s.ports, Except: names}, s.admitted)
+			for _, name := range names {
+				add(Opening{Protocol: protocol, Ports: s.ports, On: name}, s.apart[name].admitted)
 			}
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	_ "embed"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"text/template"
@@ -23,6 +24,8 @@ type Options struct {
 	LogRate string
 	// Audit lets through what would be dropped, and only records it.
 	Audit bool
+	// AuditGroups is Audit for some groups alone.
+	AuditGroups []string
 	// AllowIncomplete renders a matrix that has gaps.
 	AllowIncomplete bool
 
@@ -46,6 +49,9 @@ var (
 
 	logRate = regexp.MustCompile(`^[1-9][0-9]{0,5}/(second|minute|hour|day)$`)
 )
+
+// Audits reports whether a group's rules only record.
+func (o Options) Audits(group string) bool { return o.Audit || slices.Contains(o.AuditGroups, group) }
 
 // Validate reports whether Render would accept the options.
 func (o Options) Validate() error {
@@ -79,7 +85,7 @@ func Render(m matrix.Matrix, group string, opts Options) (string, error) {
 		return "", fmt.Errorf("group %q: %w", group, err)
 	}
 	fate := "drop"
-	if opts.Audit {
+	if opts.Audit = opts.Audits(group); opts.Audit {
 		fate = "accept"
 	}
 	var text strings.Builder

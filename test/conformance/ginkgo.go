@@ -55,7 +55,10 @@ var _ = framework.SIGDescribe(sig)(product, ginkgo.Ordered, ginkgo.ContinueOnFai
 		}
 		ginkgo.Context(string(p)+":", labels, ginkgo.AroundNode(inRun), body)
 	}
-	phase(Validation, func() { describeMatrix(current) })
+	phase(Validation, func() {
+		describeMatrix(current)
+		itIsNoWiderThanTheBaseline()
+	})
 	phase(Perimeter, describePerimeter)
 	phase(Firewall, describeFirewall)
 	phase(E2E, describeE2E)

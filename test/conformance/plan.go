@@ -40,8 +40,8 @@ type Selection struct {
 	Focus, Skip []*regexp.Regexp
 	Exact       bool
 
-	HasE2ECommand, HasUpgrade, HasRebootCommand bool
-	RestrictSources, GuardNAT, Persist          bool
+	HasE2ECommand, HasUpgrade, HasRebootCommand, HasBaseline bool
+	RestrictSources, GuardNAT, Persist                       bool
 	// NoSockets is set for a dump that came without any.
 	NoSockets bool
 	// Audited is the targets whose files were given. If there are any, the other targets are no part of the run.
@@ -76,7 +76,7 @@ func (sel Selection) Plan() Plan {
 		case !sel.Wants(spec), spec.has(e2eCommand) && (!sel.HasE2ECommand || !itsTurn),
 			spec.has(restrictSources) && !sel.RestrictSources, spec.has(guardNAT) && !sel.GuardNAT,
 			spec.Phase == Perimeter && len(sel.Audited) > 0 && !slices.ContainsFunc(sel.Audited, spec.audits),
-			spec.has(reboots) && !sel.HasRebootCommand && !sel.Persist:
+			spec.has(baseline) && !sel.HasBaseline, spec.has(reboots) && !sel.HasRebootCommand && !sel.Persist:
 			continue
 		}
 		planned := Planned{Spec: spec, openShiftOnly: spec.has(reboots) && !sel.HasRebootCommand}

@@ -50,6 +50,7 @@ const (
 
 	// Where one of these is lacking, the spec is no part of the run.
 	manyNodes       = "many-nodes"
+	baseline        = "baseline"
 	e2eCommand      = "e2e-command"
 	restrictSources = "restrict-sources"
 	guardNAT        = "guard-nat"
@@ -83,6 +84,9 @@ func (p Phase) Disruptive() bool { return p != Validation && p != Perimeter && p
 
 // RunsE2ECommand reports whether the spec runs the user's e2e command.
 func (s Spec) RunsE2ECommand() bool { return s.has(e2eCommand) }
+
+// NeedsBaseline reports whether the spec is that of --baseline.
+func (s Spec) NeedsBaseline() bool { return s.has(baseline) }
 
 // Reboots reports whether the spec reboots nodes.
 func (s Spec) Reboots() bool { return s.has(reboots) }

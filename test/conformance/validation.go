@@ -34,3 +34,9 @@ func describeMatrix(release side) {
 		gomega.Expect(survey.Silent()).To(HaveNoFindings())
 	})
 }
+
+func itIsNoWiderThanTheBaseline() {
+	ginkgo.It("the live matrix is no wider than the baseline", ginkgo.Label(baseline), func(ctx context.Context) {
+		gomega.Expect(surveyOf(ctx, current(ctx)).NoWiderThan(*run.Baseline)).To(HaveNoFindings())
+	})
+}

@@ -57,6 +57,7 @@ func (c *cluster) subtests(t *testing.T, cases ...subtest) (passed int) {
 				if t.Skipped() {
 					return
 				}
+				c.forgetPolicy(t)
 				if c.expectClean(t); !t.Failed() {
 					passed++
 				}
@@ -127,6 +128,13 @@ func (c *cluster) traces(t *testing.T, node string) string {
 	t.Helper()
 	return c.on(t, node, `{ nft list tables; systemctl list-units --all --plain --no-legend; ss -Hlntup
 		find /etc -xdev -iname '*commatrix*'; } | grep -i 'openshift_filter\|commatrix\|"agent"' || true`)
+}
+
+// forgetPolicy deletes the stored policy, if the cluster has one.
+func (c *cluster) forgetPolicy(t *testing.T) {
+	t.Helper()
+	program.Run(t, program.Command(c.env, c.kubectlPath, "delete", "--raw",
+		"/apis/commatrix.openshift.io/v1alpha1/firewallpolicies/cluster"))
 }
 
 func (c *cluster) expectClean(t *testing.T) {

@@ -23,6 +23,7 @@ func TestFaults(t *testing.T) {
 		underFault("the API server is away for 30 s", apiServerAway),
 		underFault("a node reboots before confirmation", rebootedEarly),
 		underFault("a node is NotReady from the start", notReady),
+		subtest{"the controller is killed at each step, and halts after a failed trial", controllerKilled},
 	)
 }
 
@@ -88,5 +89,10 @@ func notReady(t *testing.T, c *cluster) {
 	defer c.on(t, "w2", "systemctl start kubelet")
 	NewWithT(t).Eventually(func() bool { return strings.Contains(c.kubectl(t, "get", "node", "w2"), "NotReady") }).
 		Should(BeTrue())
-	c.firewall(t, "apply").Expect(t, 2, "node w2", "not Ready", "No rule was changed")
+	g := NewWithT(t)
+	g.Expect(c.firewall(t, "apply").Must(t).Stderr).To(MatchRegexp("node w2 is pending.*not Ready"))
+	g.Expect([]bool{c.rulesOn(t, "w1") != "", c.rulesOn(t, "w2") != ""}).To(Equal([]bool{true, false}))
+	c.on(t, "w2", "systemctl start kubelet")
+	c.kubectl(t, "wait", "--for=condition=Ready", "--timeout=3m", "node/w2")
+	c.firewall(t, "remove").Must(t)
 }

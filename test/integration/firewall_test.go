@@ -16,7 +16,10 @@ import (
 func (c *cluster) firewallCommand(t *testing.T, args ...string) *exec.Cmd {
 	t.Helper()
 	program.Build(t, "commatrix-agent")
-	if slices.Contains(args, "apply") {
+	if slices.Contains(args, "verify") {
+		args = append([]string{"--destDir=" + t.TempDir()}, args...)
+	}
+	if slices.Contains(args, "apply") || slices.Contains(args, "rollback") {
 		args = append([]string{briefWatch, "--destDir=" + t.TempDir()}, args...)
 	}
 	return program.Command(c.env, program.Build(t, "oc-commatrix"), append([]string{"firewall"}, args...)...)
@@ -74,7 +77,7 @@ func fromAuditToEnforcement(t *testing.T, c *cluster) {
 
 	c.on(t, "cp", "nft delete table inet openshift_filter")
 	c.on(t, "w2", "systemctl disable commatrix-firewall.service; nft insert rule inet openshift_filter OPENSHIFT accept")
-	drifted := c.firewall(t, "status")
+	drifted := c.firewall(t, "status", "--policy=none")
 	g.Expect(drifted.Code).To(Equal(1))
 	g.Expect(drifted.Stdout).To(And(
 		ContainSubstring("missing: node cp has no rules"), ContainSubstring("excess: node w1 opens tcp/7020"),

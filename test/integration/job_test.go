@@ -32,6 +32,8 @@ func builtImage(t *testing.T) string {
 		g, bin := NewWithT(t), t.TempDir()
 		g.Expect(os.Symlink(suite, filepath.Join(bin, "commatrix-tests"))).To(Succeed())
 		g.Expect(os.Symlink(program.Build(t, "oc-commatrix"), filepath.Join(bin, "oc-commatrix"))).To(Succeed())
+		g.Expect(os.Symlink(program.Build(t, "commatrix-controller"), filepath.Join(bin, "commatrix-controller"))).
+			To(Succeed())
 		g.Expect(os.Symlink(agent, filepath.Join(bin, "commatrix-agent-linux-"+runtime.GOARCH))).To(Succeed())
 		program.Run(t, program.Command([]string{"CGO_ENABLED=0"},
 			"go", "run", ciDir+"/image", "--bin", bin, "--output", archive)).Must(t)
@@ -42,6 +44,15 @@ func builtImage(t *testing.T) string {
 // prepareInCluster loads the image and the roles. Their namespace admits only pods of the restricted standard.
 func (c *cluster) prepareInCluster(t *testing.T) {
 	t.Helper()
+	c.loadImage(t)
+	roles := "--filename=" + manifestDir + "rbac-read.yaml," + manifestDir + "rbac-suite.yaml"
+	c.kubectl(t, "create", roles)
+	t.Cleanup(func() { c.kubectl(t, "delete", "--ignore-not-found", roles) })
+	c.kubectl(t, "label", "namespace", "commatrix", "pod-security.kubernetes.io/enforce=restricted")
+}
+
+func (c *cluster) loadImage(t *testing.T) {
+	t.Helper()
 	for _, node := range c.nodes {
 		archive, err := os.Open(builtImage(t))
 		NewWithT(t).Expect(err).NotTo(HaveOccurred())
@@ -50,10 +61,6 @@ func (c *cluster) prepareInCluster(t *testing.T) {
 		program.Run(t, cmd).Must(t)
 		_ = archive.Close()
 	}
-	roles := "--filename=" + manifestDir + "rbac-read.yaml," + manifestDir + "rbac-suite.yaml"
-	c.kubectl(t, "create", roles)
-	t.Cleanup(func() { c.kubectl(t, "delete", "--ignore-not-found", roles) })
-	c.kubectl(t, "label", "namespace", "commatrix", "pod-security.kubernetes.io/enforce=restricted")
 }
 
 // runInCluster creates a Job, and returns how its first container ended. Its log is both of the result's streams.

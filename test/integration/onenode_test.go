@@ -28,6 +28,7 @@ func TestOneNode(t *testing.T) {
 		atLength(subtest{"Prow's step tears down when it is aborted", prowAbort}),
 		atLength(subtest{"Prow's post step cleans up after a kill", prowCleanup}),
 		subtest{"cleanup removes what a killed run left", killed},
+		subtest{"the policy is remembered, rolled back and verified", remembered},
 		atLength(subtest{"an administrator's firewall is refused and kept", administratorsFirewall}),
 		atLength(subtest{"kept rules survive a reboot until cleanup", keptFirewall}),
 	)

@@ -8,6 +8,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/commatrix-tests/commatrix-tests/pkg/api/v1alpha1"
 	"github.com/commatrix-tests/commatrix-tests/test/internal/program"
 )
 
@@ -19,6 +20,8 @@ func TestOpenShiftAtLength(t *testing.T) {
 		onPools("red for an operator that falls ill, and a late node without rules", illOperatorAndLateNode),
 		onPools("a removal that a pause stops is safe, and can be finished", pausedRemoval),
 		onPools("a removal flushes nothing though the policy keeps being put back", enforcedPolicy),
+		onPools("a change is staged by pool, and a pool with a cordoned node waits", stagedByPool),
+		onPools("the controller rolls out MachineConfigs, and waits for a paused pool", controlledByPool),
 		onPools("CRC gets no MachineConfig and no reboot", likeCRC),
 		// Last, since it cannot be undone.
 		subtest{"the whole suite is green", wholeSuiteOnOpenShift},
@@ -150,4 +153,41 @@ func wholeSuiteOnOpenShift(t *testing.T, c *cluster) {
 	}
 	g.Expect(boots()).NotTo(ContainElement(BeElementOf(before)))
 	g.Expect(c.policy(t)).To(Equal(policy))
+}
+
+func stagedByPool(t *testing.T, c *cluster) {
+	g := NewWithT(t)
+	t.Cleanup(func() { c.firewall(t, "remove").Must(t) })
+	ours := func() string { return c.kubectl(t, "get", "machineconfigs", "-l", roleLabel, "--output=name") }
+	part := policyFile(t, "{rows: [{protocol: VRRP, nodeSelector: kubernetes.io/hostname=w1}]}")
+	c.firewall(t, "apply", "--policy", part).Expect(t, 2, "only a part of pool worker", "No rule was changed")
+
+	g.Expect(c.firewall(t, "apply", "--nodes=kubernetes.io/hostname=w1").Must(t).Stderr).To(ContainSubstring("staged"))
+	g.Expect(c.rulesOn(t, "w1")).NotTo(BeEmpty())
+	g.Expect(ours()).NotTo(ContainSubstring(ourConfig))
+
+	c.kubectl(t, "cordon", "w2")
+	pending := c.firewall(t, "apply")
+	c.kubectl(t, "uncordon", "w2")
+	g.Expect(pending.Must(t).Stderr).To(MatchRegexp("node w1 is pending.*node w2 is cordoned"))
+	g.Expect(ours()).To(And(ContainSubstring(ourConfig+"master"), Not(ContainSubstring(ourConfig+"worker"))))
+
+	c.firewall(t, "apply", "--group=worker").Must(t)
+	c.firewall(t, "verify", "--require=enforce").Must(t)
+}
+
+func controlledByPool(t *testing.T, c *cluster) {
+	g := NewWithT(t)
+	c.withController(t)
+	pause := func(paused string) {
+		c.kubectl(t, "patch", "machineconfigpool/worker", "--type=merge", "--patch", `{"spec": {"paused": `+paused+`}}`)
+	}
+	pause("true")
+	defer pause("false")
+	c.kubectl(t, "create", "--filename", policyFile(t, "{reconcile: Automatic, rollout: {watchFor: 0s}}"))
+	g.Expect(c.await(t, v1alpha1.Progressing, "Pending").NodesWithoutRules).To(Equal([]string{"w1", "w2"}))
+	pause("false")
+	c.await(t, v1alpha1.Progressing, "UpToDate")
+	c.firewall(t, "verify", "--require=enforce").Must(t)
+	g.Expect(c.on(t, "w1", "cat /etc/sysconfig/nftables.conf")).To(ContainSubstring("held_by_commatrix-plugin-auto-"))
 }

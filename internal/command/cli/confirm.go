@@ -11,16 +11,21 @@ import (
 	"golang.org/x/term"
 )
 
+// CanAsk reports whether somebody is there to answer.
+func CanAsk(cmd *cobra.Command) bool {
+	in, isFile := cmd.InOrStdin().(*os.File)
+	return isFile && term.IsTerminal(int(in.Fd()))
+}
+
 // Confirm asks whether to go on, if somebody is there to ask: without a terminal it goes ahead.
 func Confirm(ctx context.Context, cmd *cobra.Command) error {
-	in, isFile := cmd.InOrStdin().(*os.File)
-	if !isFile || !term.IsTerminal(int(in.Fd())) {
+	if !CanAsk(cmd) {
 		return nil
 	}
 	cmd.PrintErr("Go on? [y/N] ")
 	answer := make(chan string, 1)
 	go func() {
-		line, _ := bufio.NewReader(in).ReadString('\n') // the end of input is a no
+		line, _ := bufio.NewReader(cmd.InOrStdin()).ReadString('\n') // the end of input is a no
 		answer <- strings.ToLower(strings.TrimSpace(line))
 	}()
 	select {

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -10,20 +11,33 @@ import (
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
+	"github.com/commatrix-tests/commatrix-tests/internal/firewall/rollout"
+	"github.com/commatrix-tests/commatrix-tests/internal/source/policy"
+	"github.com/commatrix-tests/commatrix-tests/pkg/api/v1alpha1"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
 )
 
 // MatrixFlags is the flags of every command that derives a matrix.
 type MatrixFlags struct {
+	policy        string
 	customEntries []string
 	entriesFormat string
 	customGroups  []string
 }
 
+// NoPolicy is the value of --policy that passes over the stored one.
+const NoPolicy = "none"
+
+// AddPolicyTo registers --policy alone.
+func (f *MatrixFlags) AddPolicyTo(flags *pflag.FlagSet) {
+	flags.StringVar(&f.policy, "policy", "",
+		"The `file` of a FirewallPolicy, in place of the one that the cluster has stored; or "+NoPolicy)
+}
+
 // AddTo registers the flags.
 func (f *MatrixFlags) AddTo(flags *pflag.FlagSet) {
+	f.AddPolicyTo(flags)
 	flags.StringArrayVar(&f.customEntries, "custom-entries-file", nil,
 		"CSV, JSON or YAML `file` of rows to add to the matrix; can be repeated")
 	flags.StringVar(&f.entriesFormat, "custom-entries-format", "", "The `format` of those files (default: by content)")
@@ -32,33 +46,55 @@ func (f *MatrixFlags) AddTo(flags *pflag.FlagSet) {
 }
 
 // Resolve reads the files that the flags name, and checks their values.
-func (f *MatrixFlags) Resolve() (derive.Options, error) {
-	var opts derive.Options
-	for _, path := range f.Files() {
-		entries, err := ReadMatrix(path, f.entriesFormat)
-		if err != nil {
-			return opts, fmt.Errorf("--custom-entries-file: %w", err)
+func (f *MatrixFlags) Resolve() (asked policy.Asked, err error) {
+	if asked.Fresh = f.policy == NoPolicy; f.policy != "" && !asked.Fresh {
+		if asked.Spec, err = policy.ReadFile(f.policy); err != nil {
+			return asked, fmt.Errorf("--policy: %w", err)
 		}
-		opts.CustomEntries = opts.CustomEntries.Union(entries)
+		asked.Origin = f.policy
+	}
+	for _, path := range named(f.customEntries...) {
+		rows, err := ReadMatrix(path, f.entriesFormat)
+		if err != nil {
+			return asked, fmt.Errorf("--custom-entries-file: %w", err)
+		}
+		name := filepath.Base(path)
+		asked.Entries = append(asked.Entries, policy.Entries{
+			Name: name, Rows: rows, Partial: slices.Contains([]string{rollout.UndecidedName, DropsName}, name),
+		})
 	}
 	for _, text := range f.customGroups {
 		name, expression, _ := strings.Cut(text, "=")
 		selector, err := labels.Parse(expression)
 		if err != nil {
-			return opts, fmt.Errorf("--custom-node-group %q: %w", text, err)
+			return asked, fmt.Errorf("--custom-node-group %q: %w", text, err)
 		}
 		if selector.Empty() {
-			return opts, fmt.Errorf("--custom-node-group %q: give NAME=SELECTOR, as in edge=zone=east", text)
+			return asked, fmt.Errorf("--custom-node-group %q: give NAME=SELECTOR, as in edge=zone=east", text)
 		}
-		opts.CustomGroups = append(opts.CustomGroups, derive.CustomGroup{Name: name, Selector: selector})
+		if i := slices.IndexFunc(asked.Groups, func(g v1alpha1.Group) bool { return g.Name == name }); i >= 0 {
+			asked.Groups[i].NodeSelector += "; " + selector.String()
+		} else {
+			asked.Groups = append(asked.Groups, v1alpha1.Group{Name: name, NodeSelector: selector.String()})
+		}
 	}
-	return opts, nil
+	return asked, nil
 }
+
+// DropsName is the file to which "firewall drops" adds its rows.
+const DropsName = "custom-entries-from-drops.csv"
 
 // Files returns the files that the flags name.
 func (f *MatrixFlags) Files() []string {
-	// An unset variable in a script means no file.
-	return slices.DeleteFunc(slices.Clone(f.customEntries), func(path string) bool { return path == "" })
+	if f.policy == NoPolicy {
+		return named(f.customEntries...)
+	}
+	return named(append(slices.Clone(f.customEntries), f.policy)...)
+}
+
+// named leaves out empty paths: an unset variable in a script means no file.
+func named(paths ...string) []string {
+	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return path == "" })
 }
 
 // ReadMatrix reads a matrix file in the named format or, if that is empty, in the one that its content shows.
@@ -73,6 +109,25 @@ func ReadMatrix(path, format string) (_ matrix.Matrix, err error) {
 		spareMemory()
 	}
 	return matrixfile.ReadFile(path, opts)
+}
+
+// ReadSaved reads a matrix file, or the one in the folder of a run or of "generate".
+func ReadSaved(path string, opts matrixfile.ReadOptions) (matrix.Matrix, error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return matrixfile.ReadFile(path, opts)
+	}
+	var found []string
+	for _, extension := range []string{".csv", ".json", ".yaml"} {
+		file := filepath.Join(path, "communication-matrix"+extension)
+		if _, err := os.Stat(file); err == nil {
+			found = append(found, file)
+		}
+	}
+	if len(found) != 1 { // of two, either may be the older
+		return matrix.Matrix{}, fmt.Errorf("the folder %s has %d of communication-matrix.csv, .json and .yaml: name a file",
+			path, len(found))
+	}
+	return matrixfile.ReadFile(found[0], opts)
 }
 
 // spareMemory trades time for memory, unless the user has tuned the collector. A large file's rows stay to the end, and

@@ -5,10 +5,12 @@ import (
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/spf13/pflag"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/command/cli"
+	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 )
 
 func TestMatrixFlags(t *testing.T) {
@@ -23,7 +25,7 @@ func TestMatrixFlags(t *testing.T) {
 	cases := map[string]struct{ args, want string }{
 		"none":                   {"", "[] []"},
 		"two files":              {"--custom-entries-file a,1.csv --custom-entries-file b.csv", "[tcp/80 udp/53] []"},
-		"a selector with commas": {"--custom-node-group edge=zone=east,rack!=1", "[{edge rack!=1,zone=east}]"},
+		"a selector with commas": {"--custom-node-group edge=zone=east,rack!=1", "[{edge rack!=1,zone=east false}]"},
 		"a missing file":         {"--custom-entries-file none.csv", "error: --custom-entries-file: open none.csv"},
 		"a bad row":              {"--custom-entries-file bad.csv", "error: --custom-entries-file: bad.csv"},
 		"a group of all nodes":   {"--custom-node-group edge=", `error: --custom-node-group "edge=": give NAME=SELECTOR`},
@@ -38,7 +40,9 @@ func TestMatrixFlags(t *testing.T) {
 			if err := set.Parse(strings.Fields(c.args)); err != nil {
 				t.Fatal(err)
 			}
-			opts, err := flags.Resolve()
+			asked, err := flags.Resolve()
+			chosen, _ := asked.On(nil)
+			opts := chosen.Options(derive.Options{}, time.Now())
 			got := fmt.Sprintf("%v %v", opts.CustomEntries.Flows(), opts.CustomGroups)
 			if err != nil {
 				got = "error: " + err.Error()

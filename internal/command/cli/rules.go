@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -12,18 +13,10 @@ import (
 
 	"github.com/commatrix-tests/commatrix-tests/internal/firewall/rollout"
 	"github.com/commatrix-tests/commatrix-tests/internal/judge/documented"
+	"github.com/commatrix-tests/commatrix-tests/internal/source/policy"
+	"github.com/commatrix-tests/commatrix-tests/pkg/api/v1alpha1"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
 	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
-)
-
-const (
-	// DefaultConfirmWithin rides out a restart of the API server.
-	DefaultConfirmWithin = 90 * time.Second
-	// minConfirmWithin leaves room for the probes that come before a confirmation.
-	minConfirmWithin = 10 * time.Second
-	// defaultWatchFor covers several of the hellos of VRRP, OSPF and BFD.
-	defaultWatchFor = 30 * time.Second
-	// defaultStallAfter fits an operator that rolls out a static pod to each master in turn.
-	defaultStallAfter = 20 * time.Minute
 )
 
 // RuleFlags is the flags of the commands that make rules, and of those that apply them. Each takes the parts it needs.
@@ -86,9 +79,9 @@ func (f *RuleFlags) AddRolloutTo(flags *pflag.FlagSet) {
 	f.AddOverridesTo(flags)
 	flags.BoolVar(&f.intent.CutUndecided, "cut-undecided", false,
 		"Take whatever the nodes receive, and no row allows or denies, as denied")
-	flags.DurationVar(&f.intent.WatchFor, "watch-for", defaultWatchFor,
+	flags.DurationVar(&f.intent.WatchFor, "watch-for", rollout.DefaultWatchFor,
 		"How long to watch real traffic under the rules before they are confirmed")
-	flags.DurationVar(&f.intent.ConfirmWithin, "confirm-within", DefaultConfirmWithin,
+	flags.DurationVar(&f.intent.ConfirmWithin, "confirm-within", rollout.DefaultConfirmWithin,
 		"How long a node keeps rules that have not been confirmed")
 	flags.BoolVar(&f.noPersist, "no-persist", false, "Do not load the rules again when a node reboots")
 	flags.StringVar(&f.intent.PersistWith, "persist-with", rollout.Auto,
@@ -98,7 +91,7 @@ func (f *RuleFlags) AddRolloutTo(flags *pflag.FlagSet) {
 
 // AddStallAfterTo registers --stall-after.
 func AddStallAfterTo(flags *pflag.FlagSet, value *time.Duration) {
-	*value = defaultStallAfter
+	*value = rollout.DefaultStallAfter
 	flags.Var((*positiveDuration)(value), "stall-after", "How long OpenShift's pools and operators may make no progress")
 }
 
@@ -126,9 +119,9 @@ func (f *RuleFlags) Resolve() (intent rollout.Intent, err error) {
 	if _, err := utilversion.ParseGeneric(intent.ForRelease); intent.ForRelease != "" && err != nil {
 		return intent, fmt.Errorf("--for-release %q is not a release such as 4.22", intent.ForRelease)
 	}
-	if f.applies && intent.ConfirmWithin < minConfirmWithin {
+	if f.applies && intent.ConfirmWithin < policy.MinConfirmWithin {
 		return intent, fmt.Errorf("--confirm-within %s is too short to confirm anything: give %s or more",
-			intent.ConfirmWithin, minConfirmWithin)
+			intent.ConfirmWithin, policy.MinConfirmWithin)
 	}
 	if intent.WatchFor < 0 {
 		return intent, fmt.Errorf("--watch-for %s is negative", intent.WatchFor)
@@ -150,6 +143,32 @@ func (f *RuleFlags) Resolve() (intent rollout.Intent, err error) {
 		intent.From = &m
 	}
 	return intent, nil
+}
+
+// Amend has the flags that were given change a policy in what they name. intent is what Resolve returned.
+func Amend(asked *policy.Asked, flags *pflag.FlagSet, intent rollout.Intent) {
+	text := func(d time.Duration) v1alpha1.Duration { return v1alpha1.Duration(d.String()) }
+	for name, change := range map[string]func(*v1alpha1.Spec){
+		"restrict-sources": func(s *v1alpha1.Spec) { s.RestrictSources = intent.Rules.RestrictSources },
+		"guard-nat":        func(s *v1alpha1.Spec) { s.GuardNAT = intent.Rules.GuardNAT },
+		"log-rate":         func(s *v1alpha1.Spec) { s.LogRate = intent.Rules.LogRate },
+		"for-release":      func(s *v1alpha1.Spec) { s.ForRelease = strings.TrimSpace(intent.ForRelease) },
+		"persist-with":     func(s *v1alpha1.Spec) { s.Rollout.PersistWith = intent.PersistWith },
+		"watch-for":        func(s *v1alpha1.Spec) { s.Rollout.WatchFor = text(intent.WatchFor) },
+		"confirm-within":   func(s *v1alpha1.Spec) { s.Rollout.ConfirmWithin = text(intent.ConfirmWithin) },
+		"stall-after":      func(s *v1alpha1.Spec) { s.Rollout.StallAfter = text(intent.StallAfter) },
+		"matrix": func(s *v1alpha1.Spec) {
+			var rows strings.Builder
+			if intent.From != nil {
+				_ = matrixfile.Write(&rows, *intent.From, matrixfile.WriteOptions{Wide: true}) // a Builder cannot fail
+			}
+			s.Matrix = rows.String()
+		},
+	} {
+		if flags.Changed(name) {
+			asked.Changes = append(asked.Changes, change)
+		}
+	}
 }
 
 // Asked returns the values that need no file. Its From and Documents are not set.

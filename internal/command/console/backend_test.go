@@ -14,6 +14,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/command/console"
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/internal/output/page"
+	"github.com/commatrix-tests/commatrix-tests/internal/source/policy"
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
@@ -116,8 +117,9 @@ func TestRowsAreMarkedByTheDocument(t *testing.T) {
 	addOn, egress := custom("master", 7003), custom("master", 7005)
 	egress.Direction = matrix.Egress
 	addOn.Reasons[0].Owner.Operator = "meters"
-	opts.Derive.CustomEntries = matrix.New(custom("master", 7001), addOn,
+	entries := matrix.New(custom("master", 7001), addOn,
 		custom(matrix.EveryGroup, 7002), custom("master", 30080), egress)
+	opts.Policy.Entries = []policy.Entries{{Rows: entries}}
 	view := decode[struct {
 		Rows []struct {
 			MinPort    int

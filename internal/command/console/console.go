@@ -14,13 +14,13 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/judge/documented"
 	"github.com/commatrix-tests/commatrix-tests/internal/judge/survey"
 	"github.com/commatrix-tests/commatrix-tests/internal/output/page"
+	"github.com/commatrix-tests/commatrix-tests/internal/source/policy"
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
-	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 )
 
 // Options is what both servers take.
 type Options struct {
-	Derive    derive.Options
+	Policy    policy.Asked
 	Documents documented.Source
 	Version   string
 	Limits    Limits
@@ -115,7 +115,7 @@ func (r reader) read(ctx context.Context, from survey.Surveyor) (found page.Page
 	if len(from.Dump.Nodes) == 0 {
 		return found, errNoNodes
 	}
-	from.Derive = r.Derive
+	from.Policy = r.Policy
 	taken, err := from.Take(ctx)
 	if err != nil {
 		return found, err

@@ -43,6 +43,7 @@ func values() cli.Values {
 
 		"generate --format":   cli.OneOf(formats...),
 		"documented --format": cli.OneOf(tables...),
+		"--require":           cli.OneOf("enforce", "audit"),
 		"--plan":              cli.OneOf(string(target.Sync), string(target.Reset)),
 		"--platform":          cli.OneOf(documented.Platforms()...),
 		"--release":           cli.OneOf(documented.Releases()...),

@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"strings"
 
@@ -9,6 +10,7 @@ import (
 
 	"github.com/commatrix-tests/commatrix-tests/internal/command/cli"
 	"github.com/commatrix-tests/commatrix-tests/internal/finding"
+	"github.com/commatrix-tests/commatrix-tests/internal/judge"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
@@ -22,12 +24,13 @@ func newDiff() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "diff LEFT RIGHT",
 		Short: "Compare two matrix files by meaning; no cluster is needed",
-		Long: `Compare two matrix files by group, protocol and port. Formats, order and owners do not count, and a range
-covers the ports inside it. One file may be -, for standard input.
+		Long: `Compare two matrices by group, protocol, port, sources, interfaces and action. Formats, order and owners do
+not count, and a range covers the ports inside it. Each is a file, the folder of a run, or - for standard input.
 
-What LEFT has and RIGHT lacks is missing, and the reverse is excess. Exit codes: 0 if they mean the same, 1 if they
-differ, 2 if one cannot be read.`,
+What LEFT admits and RIGHT does not is missing, and makes RIGHT narrower. The reverse is excess, and makes it wider.
+Exit codes: 0 if they mean the same, 1 if they differ, 2 if one cannot be read.`,
 		Example: `  oc commatrix diff before.csv after.json
+  oc commatrix diff last-week/artifacts artifacts
   oc commatrix documented --platform aws | oc commatrix diff communication-matrix/communication-matrix.csv -`,
 		Args: cobra.ExactArgs(2),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -40,7 +43,7 @@ differ, 2 if one cannot be read.`,
 				if path == "-" {
 					sides[i], err = matrixfile.Read(cmd.InOrStdin(), "standard input", opts)
 				} else {
-					sides[i], err = matrixfile.ReadFile(path, opts)
+					sides[i], err = cli.ReadSaved(path, opts)
 				}
 				if err != nil {
 					return err
@@ -55,21 +58,29 @@ differ, 2 if one cannot be read.`,
 }
 
 func writeDifferences(cmd *cobra.Command, sides [2]matrix.Matrix, format outputFlag) (err error) {
-	findings := matrix.Compare(sides[0], sides[1])
+	findings, counts := append([]judge.Change{}, judge.Changes(sides[0], sides[1])...), map[string]int{}
 	var text strings.Builder
 	for i, finding := range findings {
 		has := sides[0]
 		if finding.Kind == matrix.Excess {
 			has = sides[1]
 		}
-		findings[i].Rule = rowBehind(finding, has)
-		text.WriteString(string(finding.Kind) + ": " + finding.Message + "\n    " + findings[i].Rule + "\n")
+		counts[finding.Change]++
+		text.WriteString(string(finding.Kind) + ": " + finding.Message + " (" + finding.Change + ")\n")
+		if finding.Source == "" && !finding.Idle {
+			findings[i].Rule = rowBehind(finding.Finding, has)
+			text.WriteString("    " + findings[i].Rule + "\n")
+		}
 	}
 	if format.json {
-		err = writeJSON(cmd.OutOrStdout(), map[string][]matrix.Finding{"findings": findings})
+		err = writeJSON(cmd.OutOrStdout(), map[string][]judge.Change{"findings": findings})
 	} else {
 		_, err = io.WriteString(cmd.OutOrStdout(), progress.Plain(text.String()))
-		cmd.PrintErrln(progress.Count(len(findings), "difference"))
+		summary := progress.Count(len(findings), "difference")
+		if len(findings) > 0 {
+			summary += fmt.Sprintf(": %d wider, %d narrower", counts[judge.Wider], counts[judge.Narrower])
+		}
+		cmd.PrintErrln(summary)
 	}
 	if err == nil && len(findings) > 0 {
 		return cli.ErrFailed

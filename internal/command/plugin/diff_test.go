@@ -1,6 +1,7 @@
 package plugin_test
 
 import (
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -27,7 +28,7 @@ func TestDiffAsJSON(t *testing.T) {
 	g.Expect(r.err).To(MatchError(cli.ErrFailed))
 	g.Expect(r.stdout).To(MatchJSON(`{"findings": [{"kind": "missing", "group": "worker", "protocol": "TCP",
 		"minPort": 9002, "maxPort": 9002, "source": "", "rule": "Ingress,TCP,9002,ns,web,,,worker,false",
-		"message": "only the left matrix has tcp/9002 on \"worker\", for \"ns/web\""}]}`))
+		"message": "only the left matrix has tcp/9002 on \"worker\", for \"ns/web\"", "change": "narrower"}]}`))
 
 	g.Expect(must(t, "diff", left, left, "-o", "json").stdout).To(MatchJSON(`{"findings": []}`))
 	g.Expect(run(t, "", "diff", left, "-").err).To(MatchError(ContainSubstring("standard input")))
@@ -52,4 +53,30 @@ func TestDocumentedFormats(t *testing.T) {
 	g.Expect(strings.ToLower(must(t, "documented", "--platform", "kind", "--wide").stdout)).
 		To(ContainSubstring("inferred"))
 	g.Expect(run(t, "", "documented", "--platform", "mainframe").err).To(MatchError(ContainSubstring("baremetal")))
+}
+
+func TestDiffCallsAChangeWiderOrNarrower(t *testing.T) {
+	const head = "Protocol,Port,NodeGroup,Sources,Action,Interfaces\n"
+	for name, c := range map[string]struct{ left, right, want string }{
+		"the same, in other words": {"TCP,22,w,10.0.0.0/8,,", "TCP,22,w,10.0.0.0/9,,\nTCP,22,w,10.128.0.0/9,,", ""},
+		"a further source": {"TCP,22,w,10.0.0.0/8,,", "TCP,22,w,10.0.0.0/8;master,,",
+			`excess: only the right matrix admits master to tcp/22 on "w" (wider)`},
+		"a group in place of the cluster": {"TCP,22,w,cluster,,", "TCP,22,w,master,,",
+			`missing: only the left matrix admits cluster to tcp/22 on "w" (narrower)`},
+		"no source any more": {"TCP,22,w,10.0.0.0/8,,", "TCP,22,w,,,",
+			`excess: only the right matrix admits anyone to tcp/22 on "w" (wider)`},
+		"an interface": {"TCP,22,w,,,", "TCP,22,w,,,eth1",
+			`missing: only the left matrix admits anyone to tcp/22 on "w", by other interfaces than eth1 (narrower)`},
+		"a deny of a source": {"TCP,22,w,,,", "TCP,22,w,,,\nTCP,22,w,192.0.2.0/24,deny,",
+			`missing: only the left matrix admits 192.0.2.0/24 to tcp/22 on "w" (narrower)`},
+		"a deny that is lifted": {"TCP,22,w,,,\nTCP,111,w,,deny,", "TCP,22,w,,,",
+			`excess: only the left matrix denies tcp/111 on "w" (wider)`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			folder := func(rows string) string { return filepath.Dir(file(t, "communication-matrix.csv", head+rows)) }
+			r := run(t, "", "diff", folder(c.left), folder(c.right))
+			NewWithT(t).Expect(strings.TrimSpace(r.stdout)).To(Equal(c.want))
+			NewWithT(t).Expect(r.err != nil).To(Equal(c.want != ""))
+		})
+	}
 }

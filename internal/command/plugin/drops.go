@@ -10,7 +10,6 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -22,14 +21,10 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube/fanout"
 	"github.com/commatrix-tests/commatrix-tests/internal/nftable"
-	"github.com/commatrix-tests/commatrix-tests/internal/node/agent/remote"
-	"github.com/commatrix-tests/commatrix-tests/internal/node/agent/wire"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
-
-const mendName = "custom-entries-from-drops.csv"
 
 // drop is what one node dropped for one port, on one IP family.
 type drop struct {
@@ -64,7 +59,7 @@ func newDrops(connection *kube.Flags) *cobra.Command {
 		Short: "List what was or would have been dropped, and write the rows that would mend it",
 		Long: `List what the nodes dropped in the last hour, or would have in audit mode, and tell real need from noise,
 from what a row denies, and from a stranger's attempt at a restricted port.
-The rows that would admit what is needed are added to ` + mendName + `.
+The rows that would admit what is needed are added to ` + cli.DropsName + `.
 
 Exit codes: 0 if nothing needed was dropped, 1 if something was, or if a node's record is full or could not be read.`,
 		Example: `  oc commatrix firewall drops
@@ -76,12 +71,12 @@ Exit codes: 0 if nothing needed was dropped, 1 if something was, or if a node's 
 				if err != nil {
 					return err
 				}
-				return errors.Join(report.write(cmd.OutOrStdout(), format), report.mend(destDir, v.report))
+				return errors.Join(report.write(cmd.OutOrStdout(), format), report.mend(destDir, v.Report))
 			})
 		},
 	}
 	format.addTo(cmd.Flags())
-	cmd.Flags().StringVar(&destDir, "destDir", "communication-matrix", "The `directory` for "+mendName)
+	cmd.Flags().StringVar(&destDir, "destDir", "communication-matrix", "The `directory` for "+cli.DropsName)
 	flags.matrix.AddTo(cmd.Flags())
 	flags.addTo(cmd.Flags())
 	return cmd
@@ -92,68 +87,39 @@ func readDrops(ctx context.Context, v visit) (dropReport, error) {
 	if err != nil {
 		return dropReport{}, err
 	}
-	step := v.report.Start("reading the drops")
-	byNode, failed := fanout.Map(ctx, step, v.nodes.Names(), func(ctx context.Context, node string) (dropReport, error) {
-		return dropsOf(ctx, v.agents.OnHost(node), survey)
+	step := v.Report.Start("reading the drops")
+	byNode, failed := fanout.Map(ctx, step, v.Nodes.Names(), func(ctx context.Context, node string) (dropReport, error) {
+		return dropsOf(ctx, v, survey, node)
 	})
 	_ = step.End(failed.Err())
 
 	var unchecked finding.Verdict
 	unchecked.Unchecked(failed)
 	all := dropReport{Drops: []drop{}, Findings: append([]matrix.Finding{}, unchecked.Findings...)}
-	for _, node := range v.nodes.Names() {
+	for _, node := range v.Nodes.Names() {
 		all.Drops, all.Findings = append(all.Drops, byNode[node].Drops...), append(all.Findings, byNode[node].Findings...)
 	}
 	return all, nil
 }
 
-func dropsOf(ctx context.Context, agent *remote.Agent, survey *judge.Survey) (report dropReport, err error) {
-	node, group := agent.Node, survey.GroupOf(agent.Node)
-	if err := survey.Unread[node]; err != nil {
-		return report, err
-	}
-	state, err := remote.Call(ctx, agent, wire.Inspect, wire.Nothing{})
-	if err != nil {
-		return report, err
-	}
-	if !state.Recording {
-		return report, errors.New(`it has no rules that record drops: start with "firewall apply --audit"`)
-	}
-	listings, err := remote.Call(ctx, agent, wire.List, "")
-	if err != nil {
-		return report, err
-	}
-	log := drops.NewLog(node, time.Now())
-	log.AddDrops(state, time.Now())
-	log.AddListeners(survey.Readings[node], time.Now())
-	loaded := listings.Loaded
-	for _, loss := range log.Losses(refereeOf(node, survey, loaded)) {
-		d := dropOf(loss, loaded)
+func dropsOf(ctx context.Context, v visit, survey *judge.Survey, node string) (report dropReport, _ error) {
+	record, err := v.Dropped(ctx, survey, node)
+	for _, loss := range record.Losses {
+		d := dropOf(loss, record.Audit)
 		d.Node = node
 		report.Drops = append(report.Drops, d)
 	}
-	for _, class := range state.Full {
-		report.Findings = append(report.Findings, matrix.NewFinding(matrix.Unknown, matrix.Flow{Group: group}, fmt.Sprintf(
-			"the %s record of node %s is full, at %d entries, so later drops are not listed", class, node, nftable.Size)))
+	for _, class := range record.Full {
+		report.Findings = append(report.Findings, matrix.NewFinding(matrix.Unknown, matrix.Flow{Group: survey.GroupOf(node)},
+			fmt.Sprintf("the %s record of node %s is full, at %d entries, so later drops are not listed",
+				class, node, nftable.Size)))
 	}
-	return report, nil
+	return report, err
 }
 
-// refereeOf trusts no client for having connected, since audit mode lets strangers in too. Nor does it trust a node
-// with etcd, whose rows already admit all that belong there.
-func refereeOf(node string, survey *judge.Survey, loaded nftable.Loaded) drops.Referee {
-	opts := ruleset.Options{RestrictSources: loaded.RestrictSources, GuardNAT: loaded.GuardNAT}
-	referee := drops.NewReferee(survey, node, survey.Decide(survey.Matrix, opts))
-	referee.Open = loaded.Open()
-	referee.Trusts = func(port matrix.Flow, source netip.Addr) bool {
-		return survey.IsNode(source) && judge.Vital(port) != judge.Etcd
-	}
-	return referee
-}
-
-func dropOf(loss drops.Loss, loaded nftable.Loaded) drop {
+func dropOf(loss drops.Loss, audit bool) drop {
 	d := drop{
-		Port: loss.Flow.String(), Sources: loss.Sources, Packets: loss.Packets, Enforced: !loaded.Audit,
+		Port: loss.Flow.String(), Sources: loss.Sources, Packets: loss.Packets, Enforced: !audit,
 		Needed: loss.Kind == drops.Needed, Kind: loss.Kind, Why: loss.Why,
 	}
 	switch {
@@ -162,6 +128,8 @@ func dropOf(loss drops.Loss, loaded nftable.Loaded) drop {
 	case !d.Needed:
 	case loss.Fate == ruleset.Admitted:
 		d.Why += "; the matrix admits these sources, and the rules do not: apply them again"
+	case loss.Fate == ruleset.ByInterface:
+		d.Why += "; the port is open, but not on the interface by which these came"
 	case loss.Fate == ruleset.Restricted:
 		d.Why += "; the port is open, but not to these nodes"
 		d.mend = []matrix.Flow{rollout.Admitting(loss.Row, loss.Sources)}
@@ -220,10 +188,10 @@ func (r dropReport) mend(dir string, report *progress.Reporter) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	err := addProposals(dir, mendName, matrix.New(rows...))
+	err := addProposals(dir, cli.DropsName, matrix.New(rows...))
 	if err == nil {
 		report.Printf("Wrote %s: set Action to deny where a port should stay closed, and pass it to --custom-entries-file",
-			filepath.Join(dir, mendName))
+			filepath.Join(dir, cli.DropsName))
 	}
 	return err
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/command/cli"
 	"github.com/commatrix-tests/commatrix-tests/internal/firewall/drops"
 	"github.com/commatrix-tests/commatrix-tests/internal/judge"
 	"github.com/commatrix-tests/commatrix-tests/internal/nftable"
@@ -64,7 +65,7 @@ func judged(port uint16, source string, live matrix.Matrix, loaded nftable.Loade
 	key := wire.DropKey{Class: nftable.Connection, Protocol: matrix.TCP.Number(), Port: port, Source: from}
 	log.AddDrops(wire.State{Drops: []wire.Drop{{DropKey: key, Packets: 1}}}, time.Now())
 	log.AddListeners(reading, time.Now())
-	return dropOf(log.Losses(refereeOf("a", survey, loaded))[0], loaded)
+	return dropOf(log.Losses(drops.RefereeInForce("a", survey, loaded))[0], loaded.Audit)
 }
 
 func TestWhatDropsProposes(t *testing.T) {
@@ -128,7 +129,7 @@ func TestMendAddsRowsAndLosesNone(t *testing.T) {
 		if err := report.mend(dir, nil); err != nil {
 			t.Fatal(err)
 		}
-		m, err := matrixfile.ReadFile(filepath.Join(dir, mendName), matrixfile.ReadOptions{})
+		m, err := matrixfile.ReadFile(filepath.Join(dir, cli.DropsName), matrixfile.ReadOptions{})
 		if got := withSources(m.Flows()); err != nil || got != step.want {
 			t.Fatalf("after %d, got %q and %v, want %q", step.port, got, err, step.want)
 		}
@@ -137,7 +138,7 @@ func TestMendAddsRowsAndLosesNone(t *testing.T) {
 
 func TestMendLeavesAloneAFileThatItCannotRead(t *testing.T) {
 	const edited = "Direction,Protocol,Port,NodeGroup\nIngress,TCP,http,worker\n"
-	path := filepath.Join(t.TempDir(), mendName)
+	path := filepath.Join(t.TempDir(), cli.DropsName)
 	if err := os.WriteFile(path, []byte(edited), 0o600); err != nil {
 		t.Fatal(err)
 	}
@@ -150,13 +151,13 @@ func TestMendLeavesAloneAFileThatItCannotRead(t *testing.T) {
 func TestNoProposalUndoesTheUsersEdit(t *testing.T) {
 	const edited = "Protocol,Port,NodeGroup,Sources,Action\nTCP,80,worker,,deny\nTCP,443,,10.0.0.0/8,allow\n"
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, mendName), []byte(edited), 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(dir, cli.DropsName), []byte(edited), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	if err := addProposals(dir, mendName, workerRows("tcp/80 tcp/443 udp/514")); err != nil {
+	if err := addProposals(dir, cli.DropsName, workerRows("tcp/80 tcp/443 udp/514")); err != nil {
 		t.Fatal(err)
 	}
-	m, err := readEarlier(dir, mendName)
+	m, err := readEarlier(dir, cli.DropsName)
 	if got := withSources(m.Rows()); err != nil || got != "worker udp/514[],  tcp/443[10.0.0.0/8], worker tcp/80[]" {
 		t.Errorf("got %q and %v", got, err)
 	}

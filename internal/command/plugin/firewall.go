@@ -12,14 +12,16 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/command/cli"
+	"github.com/commatrix-tests/commatrix-tests/internal/firewall/enforce"
 	"github.com/commatrix-tests/commatrix-tests/internal/firewall/rollout"
+	"github.com/commatrix-tests/commatrix-tests/internal/firewall/store"
 	"github.com/commatrix-tests/commatrix-tests/internal/judge"
-	"github.com/commatrix-tests/commatrix-tests/internal/judge/survey"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/node/debugpod"
 	"github.com/commatrix-tests/commatrix-tests/internal/node/inventory"
 	"github.com/commatrix-tests/commatrix-tests/internal/openshift/mco"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+	"github.com/commatrix-tests/commatrix-tests/pkg/api/v1alpha1"
 )
 
 func newFirewall(connection *kube.Flags) *cobra.Command {
@@ -28,13 +30,14 @@ func newFirewall(connection *kube.Flags) *cobra.Command {
 		Short: "Put the matrix on the nodes as a default-deny firewall, look at it, and take it off",
 		Example: `  oc commatrix firewall apply --audit    # drop nothing yet
   oc commatrix firewall drops            # what would have been dropped
-  oc commatrix firewall apply --custom-entries-file communication-matrix/` + mendName,
+  oc commatrix firewall apply --custom-entries-file communication-matrix/` + cli.DropsName,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return errors.New("say what to do: apply, status, drops or remove")
+			return errors.New("say what to do: apply, status, verify, drops, history, rollback or remove")
 		},
 	}
-	cmd.AddCommand(newApply(connection), newStatus(connection), newDrops(connection), newRemove(connection))
+	cmd.AddCommand(newApply(connection), newStatus(connection), newVerify(connection), newDrops(connection),
+		newHistory(connection), newRollback(connection), newRemove(connection))
 	return cmd
 }
 
@@ -43,6 +46,7 @@ type onNodes struct {
 	podFlags
 	connection *kube.Flags
 	matrix     cli.MatrixFlags
+	rules      cli.RuleFlags
 	stallAfter time.Duration
 }
 
@@ -53,41 +57,45 @@ func (o *onNodes) addTo(flags *pflag.FlagSet) {
 
 // visit is a firewall command's time on the nodes.
 type visit struct {
-	*pods
-	surveyor survey.Surveyor
-	// pools is nil on a cluster without a Machine Config Operator.
-	pools *mco.Operator
+	enforce.Site
+	// intent is the flags, of which the policy has taken what it can hold.
+	intent  rollout.Intent
+	confirm func() error
 }
 
 // visit calls do with a debug pod on every node that can have one. purpose says what they are for.
-func (o *onNodes) visit(cmd *cobra.Command, purpose string, do func(context.Context, visit) error) error {
-	var (
-		v   visit
-		err error
-	)
-	if v.surveyor.Derive, err = o.matrix.Resolve(); err != nil {
+func (o *onNodes) visit(cmd *cobra.Command, purpose string, do func(context.Context, visit) error) (err error) {
+	var v visit
+	if v.intent, err = o.rules.Resolve(); err != nil {
 		return err
 	}
+	if v.Surveyor.Policy, err = o.matrix.Resolve(); err != nil {
+		return err
+	}
+	cli.Amend(&v.Surveyor.Policy, cmd.Flags(), v.intent)
 	client, err := o.connection.Connect(cmd.Context())
 	if err != nil {
 		return err
 	}
-	if v.pods, err = o.plan(cmd.Context(), client, progress.New(cmd.ErrOrStderr())); err != nil {
+	pods, err := o.plan(cmd.Context(), client, progress.New(cmd.ErrOrStderr()))
+	if err != nil {
 		return err
 	}
-	if v.pools, err = mco.Find(cmd.Context(), client, v.report, o.stallAfter); err != nil {
+	v.Fleet, v.Agents, v.Nodes, v.Report = pods.fleet, pods.agents, pods.nodes, pods.report
+	if v.Pools, err = mco.Find(cmd.Context(), client, v.Report, o.stallAfter); err != nil {
 		return err
 	}
-	v.surveyor.Client, v.surveyor.Reader, v.surveyor.Progress = client, inventory.NewReader(client, v.agents), v.report
-	return v.run(cmd, purpose, func() error { return do(cmd.Context(), v) })
+	v.Surveyor.Client, v.Surveyor.Reader, v.Surveyor.Progress = client, inventory.NewReader(client, v.Agents), v.Report
+	v.confirm = func() error { return pods.confirm(cmd) }
+	return pods.run(cmd, purpose, func() error { return do(cmd.Context(), v) })
 }
 
 func (v visit) survey(ctx context.Context) (*judge.Survey, error) {
-	taken, err := v.surveyor.Take(ctx)
+	taken, err := v.Surveyor.Take(ctx)
 	if err != nil {
 		return nil, err
 	}
-	reportDoubts(taken, v.report)
+	reportDoubts(taken, v.Report)
 	return taken, nil
 }
 
@@ -97,7 +105,8 @@ func newRemove(connection *kube.Flags) *cobra.Command {
 		Use:   "remove",
 		Short: "Take the rules off every node, and leave nothing behind",
 		Long: `Take off every node the rules that "firewall apply" loaded, with their files, units and MachineConfigs,
-and delete any pods that a killed command left. It can be repeated, and leaves alone any other firewall.`,
+and delete any pods that a killed command left. It can be repeated, and leaves alone any other firewall.
+The stored policy stays for the next "firewall apply", and until then the controller loads no rules.`,
 		Example: "  oc commatrix firewall remove --yes",
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return flags.visit(cmd, "REMOVE the firewall", remove) },
@@ -108,28 +117,44 @@ and delete any pods that a killed command left. It can be repeated, and leaves a
 }
 
 func remove(ctx context.Context, v visit) error {
-	if v.pools != nil {
-		if run, err := v.pools.Borrower(ctx, kube.PluginPrefix); err != nil || run != "" {
+	if v.Pools != nil {
+		if run, err := v.Pools.Borrower(ctx, kube.PluginPrefix); err != nil || run != "" {
 			return cmp.Or(err, fmt.Errorf("the run %s has saved the MachineConfigs, and will restore them: wait for it to "+
 				`end, or run "commatrix-tests cleanup", and then run this again`, run))
 		}
 	}
-	err := rollout.Withdraw(ctx, v.pools, v.agents, v.report, kube.PluginPrefix, v.fleet.Namespace, func() error {
-		return rollout.Remove(ctx, v.agents, v.report, v.nodes.Names(), kube.PluginPrefix)
+	policies := store.Store{Client: v.Fleet.Client}
+	stored, err := policies.Get(ctx)
+	if err == nil && stored.Applied() != nil { // first, or a controller would put the rules back
+		err = policies.Status(ctx, func(policy *v1alpha1.FirewallPolicy) {
+			if applied := policy.Applied(); applied != nil {
+				applied.Removed = true
+			}
+		})
+	}
+	if err != nil { // which must not keep anybody from taking the rules off
+		v.Report.Warn("the stored policy does not say that the rules were removed, so a controller may load them again: " +
+			err.Error())
+	}
+	err = rollout.Withdraw(ctx, v.Pools, v.Agents, v.Report, kube.PluginPrefix, v.Fleet.Namespace, func() error {
+		return rollout.Remove(ctx, v.Agents, v.Report, v.Nodes.Names(), kube.PluginPrefix)
 	})
 	if err != nil {
 		return fmt.Errorf("rules may be left: %w\nRun this again once that is mended", err)
 	}
-	left, err := debugpod.Namespaces(ctx, v.fleet.Client, kube.PluginPrefix)
+	left, err := debugpod.Namespaces(ctx, v.Fleet.Client, kube.PluginPrefix)
 	if len(left) > 1 {
-		v.report.Printf("Deleting the namespaces of all the plugin's commands: %s", strings.Join(left, ", "))
+		v.Report.Printf("Deleting the namespaces of all the plugin's commands: %s", strings.Join(left, ", "))
 	}
-	if err := errors.Join(err, debugpod.DeleteNamespaces(ctx, v.fleet.Client, left...)); err != nil {
+	if err := errors.Join(err, debugpod.DeleteNamespaces(ctx, v.Fleet.Client, left...)); err != nil {
 		return err
 	}
-	v.report.Printf(`The rules of "firewall apply" are gone from %s.`, progress.Count(len(v.nodes.Nodes), "node"))
-	for _, note := range v.nodes.Notes {
-		v.report.Warn(note + ": if it has rules, it keeps them")
+	v.Report.Printf(`The rules of "firewall apply" are gone from %s.`, progress.Count(len(v.Nodes.Nodes), "node"))
+	if stored != nil {
+		v.Report.Printf(`The stored policy stays. To forget it too, run "oc delete firewallpolicy cluster".`)
+	}
+	for _, note := range v.Nodes.Notes {
+		v.Report.Warn(note + ": if it has rules, it keeps them")
 	}
 	return nil
 }

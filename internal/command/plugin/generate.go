@@ -15,6 +15,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/command/cli"
 	"github.com/commatrix-tests/commatrix-tests/internal/judge/documented"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
+	"github.com/commatrix-tests/commatrix-tests/internal/kube/fanout"
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/internal/output/page"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
@@ -159,8 +160,9 @@ func (g *generate) run(cmd *cobra.Command) error {
 		return err
 	}
 	report := progress.New(cmd.ErrOrStderr())
-	f, err := g.survey(cmd, intent, report)
+	f, err := g.survey(cmd, &intent, report)
 	if err == nil && g.wrapping != nil {
+		f.pin(intent, report)
 		err = refuseLockout(f, intent)
 	}
 	if err != nil {
@@ -225,10 +227,6 @@ func (g *generate) render(f found, rules ruleset.Options, report *progress.Repor
 		return []output.File{output.Page(page.Page{Place: f.place, Version: cli.Version(), Facts: facts})}, nil
 	}
 	if g.wrapping == nil {
-		if len(f.Matrix.Denied()) > 0 && !g.table.Wide && g.table.Format != matrixfile.JSON &&
-			g.table.Format != matrixfile.YAML {
-			report.Warn("the denied rows are left out, since only --wide has the column Action")
-		}
 		rows := f.Matrix
 		if len(f.Closed) > 0 && g.operator == "" { // the file no longer has the gap, so it must have what filled it
 			rows = withListeners(f, report)
@@ -238,6 +236,10 @@ func (g *generate) render(f found, rules ruleset.Options, report *progress.Repor
 	open := *f.Result
 	open.Matrix = withListeners(f, report)
 	if g.format != "nft" {
+		if i := slices.IndexFunc(f.Groups, func(group derive.Group) bool { return group.PartOf != "" }); i >= 0 {
+			return nil, fmt.Errorf("a row's role or selector matches only a part of pool %s (%s), and a MachineConfig "+
+				"serves a whole pool: give those nodes a pool of their own", f.Groups[i].PartOf, fanout.Name(f.Groups[i].Nodes))
+		}
 		open.Matrix = lendToPools(f, open.Matrix, report)
 	}
 	for _, warning := range f.Ungoverned(rules) {

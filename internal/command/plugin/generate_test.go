@@ -46,7 +46,7 @@ func TestOldSpellingsOfFlags(t *testing.T) {
 		{"--custom-entries-file", entries, "--customEntriesPath", "", "--customEntriesFormat", ""},
 	} {
 		args = append([]string{"generate", "--dest-dir", "-", "--custom-node-group", "edge=zone=east"}, args...)
-		NewWithT(t).Expect(must(t, onDump(args...)...).stdout).To(ContainSubstring("Ingress,UDP,514,,,,,edge,false\n"))
+		NewWithT(t).Expect(must(t, onDump(args...)...).stdout).To(ContainSubstring("Ingress,UDP,514,,,,,edge,false,"))
 	}
 }
 
@@ -68,7 +68,8 @@ func TestTheFilesOfAGroupThatIsGoneGoWithIt(t *testing.T) {
 
 func TestOperatorGivesItsOwnRowsOnly(t *testing.T) {
 	NewWithT(t).Expect(generate(t, "--operator", "meter-operator")).
-		To(Equal(map[string]string{"communication-matrix.csv": header + exporterRow}))
+		To(And(HaveLen(1), HaveKeyWithValue("communication-matrix.csv",
+			MatchRegexp(`\A.*\n`+strings.TrimSpace(exporterRow)+`,10.0.0.0/8,.*\n\z`))))
 }
 
 func TestRulesOnStandardOutput(t *testing.T) {

@@ -78,7 +78,7 @@ func (o *observeCommand) run(cmd *cobra.Command, _ []string) error {
 		if err != nil {
 			return err
 		}
-		observer, err := traffic.Start(ctx, v.agents, v.report, v.fleet.Namespace, v.nodes.Names(), observerLease)
+		observer, err := traffic.Start(ctx, v.Agents, v.Report, v.Fleet.Namespace, v.Nodes.Names(), observerLease)
 		if err != nil {
 			return err
 		}
@@ -89,10 +89,10 @@ func (o *observeCommand) run(cmd *cobra.Command, _ []string) error {
 		}
 		elapsed := time.Since(started).Round(time.Second)
 		if whole { // listeners and rows may have come meanwhile
-			if later, failure := v.surveyor.Take(ctx); failure == nil {
+			if later, failure := v.Surveyor.Take(ctx); failure == nil {
 				survey = later
 			} else {
-				v.report.Warn("the traffic is held against the cluster as it was at the start: " + failure.Error())
+				v.Report.Warn("the traffic is held against the cluster as it was at the start: " + failure.Error())
 			}
 		}
 		return o.conclude(cmd, v, survey, traffic.Of(survey, logs), elapsed, whole)
@@ -103,17 +103,17 @@ func (o *observeCommand) run(cmd *cobra.Command, _ []string) error {
 func (o *observeCommand) watch(
 	ctx context.Context, v visit, observer *traffic.Observer,
 ) (logs map[string]*traffic.Log, whole bool, err error) {
-	nodes := v.nodes.Names()
+	nodes := v.Nodes.Names()
 	after := context.WithoutCancel(ctx)
 	if err = traffic.Unread(observer.Logs()); err == nil {
-		step := v.report.Start("observing for " + o.duration.String())
+		step := v.Report.Start("observing for " + o.duration.String())
 		whole = step.End(kube.Sleep(ctx, o.duration)) == nil
 		observer.Stop()
 		logs = observer.Read(after, nodes)
 	}
 	observer.Stop()
 	if failure := observer.Remove(after, nodes); failure != nil {
-		v.report.Warn(fmt.Sprintf("a table may stay for up to %s, until its timer removes it: %v", observerLease, failure))
+		v.Report.Warn(fmt.Sprintf("a table may stay for up to %s, until its timer removes it: %v", observerLease, failure))
 	}
 	return logs, whole, err
 }
@@ -130,7 +130,7 @@ func (o *observeCommand) conclude(
 	if !whole {
 		review.Failf(matrix.Unknown, matrix.Flow{}, "the observation was interrupted after %s of %s", elapsed, o.duration)
 	}
-	remark(v.report, finding.Verdict{Warnings: append(review.Warnings, survey.NetworkWarnings...)})
+	remark(v.Report, finding.Verdict{Warnings: append(review.Warnings, survey.NetworkWarnings...)})
 	if err := writeTraffic(cmd.OutOrStdout(), o.format, review, elapsed); err != nil {
 		return err
 	}
@@ -145,7 +145,7 @@ func (o *observeCommand) conclude(
 	if err := output.Write(o.destDir, output.File{Name: annotationsName, Content: []byte(script)}); err != nil {
 		return err
 	}
-	v.report.Printf("Wrote %s, %s and %s in %s. A client that kept quiet is in none: try them with \"firewall apply "+
+	v.Report.Printf("Wrote %s, %s and %s in %s. A client that kept quiet is in none: try them with \"firewall apply "+
 		"--audit\" first", entriesName, annotationsName, traffic.EgressName, o.destDir)
 	if len(review.Findings) > 0 {
 		return cli.ErrFailed

@@ -39,8 +39,9 @@ func NewCommand(programPath string) *cobra.Command {
 	}
 	var connection kube.Flags
 	connection.AddTo(root.PersistentFlags())
-	root.AddCommand(newGenerate(&connection), newExplain(&connection), newFirewall(&connection), newAudit(&connection),
-		newObserve(&connection), newServe(&connection), newDocumented(), newDiff(), cli.VersionCommand(name),
+	root.AddCommand(newGenerate(&connection), newExplain(&connection), newFirewall(&connection), newPolicy(&connection),
+		newAudit(&connection), newObserve(&connection), newServe(&connection), newDocumented(), newDiff(), newManifests(),
+		cli.VersionCommand(name),
 		newCompletion(client))
 	renameInExamples(root, name)
 	root.SetGlobalNormalizationFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {

@@ -67,7 +67,7 @@ func (s *serve) run(cmd *cobra.Command) (err error) {
 		return errors.New("--tls-cert-file and --tls-private-key-file are for --console")
 	}
 	opts := console.Options{Version: cli.Version(), Limits: console.DefaultLimits()}
-	if opts.Derive, err = s.matrix.Resolve(); err != nil {
+	if opts.Policy, err = s.matrix.Resolve(); err != nil {
 		return err
 	}
 	if opts.Documents, err = documented.NewSource(s.documents); err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/node/inventory"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+	"github.com/commatrix-tests/commatrix-tests/internal/source/policy"
 )
 
 // source is the flags that say where a command's matrix comes from.
@@ -42,11 +43,16 @@ type found struct {
 }
 
 // read takes the survey, and reports whatever may make it incomplete.
-func (s *source) read(cmd *cobra.Command, report *progress.Reporter) (f found, err error) {
+func (s *source) read(
+	cmd *cobra.Command, report *progress.Reporter, amendments ...func(*policy.Asked),
+) (f found, err error) {
 	ctx := cmd.Context()
 	var surveyor survey.Surveyor
-	if surveyor.Derive, err = s.matrix.Resolve(); err != nil {
+	if surveyor.Policy, err = s.matrix.Resolve(); err != nil {
 		return f, err
+	}
+	for _, amend := range amendments {
+		amend(&surveyor.Policy)
 	}
 	onNodes := s.hostOpenPorts && len(s.files.Sockets) == 0
 	if onNodes && len(s.files.From) > 0 {

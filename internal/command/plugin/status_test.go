@@ -7,6 +7,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/command/cli"
+	"github.com/commatrix-tests/commatrix-tests/internal/firewall/enforce"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
@@ -16,10 +17,10 @@ func TestStatusClaimsNothingAboutANodeThatWasNotRead(t *testing.T) {
 		return []matrix.Finding{matrix.NewFinding(kind, matrix.Flow{Group: "worker"}, "why")}
 	}
 	var out strings.Builder
-	g.Expect(writeStatus(&out, []nodeStatus{
-		{Name: "w1", Group: "worker", Mode: "unknown", mode: "unknown", Findings: finding(matrix.Unknown)},
-		{Name: "w2", Group: "worker", Mode: "none", mode: "none", Findings: finding(matrix.Missing)},
-	}, outputFlag{})).To(MatchError(cli.ErrFailed))
+	g.Expect(writeStatus(&out, []enforce.Node{
+		{Name: "w1", Group: "worker", Mode: "unknown", Findings: finding(matrix.Unknown)},
+		{Name: "w2", Group: "worker", Mode: "none", Findings: finding(matrix.Missing)},
+	}, nil, outputFlag{})).To(MatchError(cli.ErrFailed))
 	g.Expect(out.String()).To(MatchRegexp(`w1 +worker +unknown +unknown +unknown\n`))
 	g.Expect(out.String()).To(MatchRegexp(`w2 +worker +none +false +1 finding\n`))
 }

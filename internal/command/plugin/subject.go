@@ -4,14 +4,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/command/cli"
 	"github.com/commatrix-tests/commatrix-tests/internal/firewall/rollout"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+	"github.com/commatrix-tests/commatrix-tests/internal/source/policy"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/audit"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/targets"
+	"github.com/commatrix-tests/commatrix-tests/pkg/api/v1alpha1"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
@@ -24,11 +27,24 @@ type subject struct {
 	options cli.TargetFlags
 }
 
-// survey reads the cluster or the dump, with the rows of a later release if one is asked for.
-func (s *subject) survey(cmd *cobra.Command, intent rollout.Intent, report *progress.Reporter) (found, error) {
-	f, err := s.read(cmd, report)
-	if err != nil || intent.ForRelease == "" {
+// survey reads the cluster or the dump, with the rows of a later release if one is asked for, and completes the intent
+// from the policy. As in "firewall apply", a stored audit mode does not stick.
+func (s *subject) survey(cmd *cobra.Command, intent *rollout.Intent, report *progress.Reporter) (found, error) {
+	f, err := s.read(cmd, report, func(asked *policy.Asked) {
+		cli.Amend(asked, cmd.Flags(), *intent)
+		mode := v1alpha1.Enforce
+		if intent.Rules.Audit {
+			mode = v1alpha1.Audit
+		}
+		if intent.Rules.Audit || asked.Spec == nil {
+			asked.Changes = append(asked.Changes, func(spec *v1alpha1.Spec) { policy.SetMode(spec, mode) })
+		}
+	})
+	if err != nil {
 		return f, err
+	}
+	if *intent = intent.Under(f.Survey); intent.ForRelease == "" {
+		return f, nil
 	}
 	note, err := f.AddRelease(intent.Documents, intent.ForRelease)
 	if err == nil {
@@ -55,7 +71,7 @@ func (s *subject) rows(
 	cmd *cobra.Command, intent rollout.Intent, closing bool, report *progress.Reporter,
 ) (c targets.Cluster, err error) {
 	if intent.From == nil {
-		f, err := s.survey(cmd, intent, report)
+		f, err := s.survey(cmd, &intent, report)
 		if err == nil && closing {
 			err = refuseLockout(f, intent)
 		}
@@ -71,10 +87,14 @@ func (s *subject) rows(
 	if s.hostOpenPorts || len(s.files.Sockets) > 0 || intent.ForRelease != "" {
 		return c, errors.New("--matrix gives the rows, so --host-open-ports, --sockets and --for-release would add none")
 	}
-	custom, err := s.matrix.Resolve()
+	asked, err := s.matrix.Resolve()
 	if err != nil {
 		return c, err
 	}
+	if asked.Spec != nil {
+		return c, errors.New("--matrix gives the rows, so --policy would not be used: generate the file with that policy")
+	}
+	custom := policy.Policy{Spec: v1alpha1.Spec{Groups: asked.Groups}, Asked: asked}.Options(derive.Options{}, time.Now())
 	rows := audit.AsGenerated(*intent.From).Union(custom.CustomEntries)
 	if len(rows.Flows()) == 0 {
 		return c, fmt.Errorf("--matrix: %s has no rows", s.rules.Origin())
@@ -118,6 +138,14 @@ func (s *subject) place(cmd *cobra.Command, rows matrix.Matrix, report *progress
 		}
 	}
 	return f, nil
+}
+
+// pin takes the rows of the policy's own matrix, if it has one, as "firewall apply" does.
+func (f found) pin(intent rollout.Intent, report *progress.Reporter) {
+	if intent.From != nil {
+		f.Matrix = rollout.UnderDefaults(*intent.From, f.Survey).WithNetworks(f.Networks)
+		report.Warn("the policy has a matrix of its own, whose rows take the place of the derived ones")
+	}
 }
 
 // refuseLockout keeps a deny, or a source, from closing a vital port in rules that no trial will ever see.

@@ -46,7 +46,7 @@ func TestAnEntrysSourcesAndDeniesHoldWithoutAFlag(t *testing.T) {
 		To(ContainSubstring("ip saddr { 192.0.2.7/32 } tcp dport { 7000 } accept"))
 	g.Expect(with("TCP,10250,worker,192.0.2.7,\n").stderr).To(ContainSubstring("an allow only adds"))
 	g.Expect(with("TCP,9100,,,deny\n", "--format=nft").stdout).NotTo(ContainSubstring("{ 9100 }"))
-	g.Expect(with("TCP,9100,,,deny\n").stderr).To(ContainSubstring("only --wide has the column Action"))
+	g.Expect(with("TCP,9100,,,deny\n").stdout).To(MatchRegexp(`TCP,9100,.*,deny\n`))
 
 	const vital = "TCP,10250,worker,198.51.100.0/24,deny\n"
 	for _, format := range []string{"--format=nft", "--format=firewalld"} {

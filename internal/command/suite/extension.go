@@ -39,7 +39,9 @@ var (
 // extensionSpecs returns the specs that may run one by one, beside other tests, and be stopped within a minute: those
 // that need neither the firewall nor the upgrade.
 func extensionSpecs() []conformance.Spec {
-	return slices.DeleteFunc(conformance.Specs(conformance.Phases), conformance.Spec.Disruptive)
+	return slices.DeleteFunc(conformance.Specs(conformance.Phases), func(spec conformance.Spec) bool {
+		return spec.Disruptive() || spec.NeedsBaseline()
+	})
 }
 
 func testsOf(specs []conformance.Spec) (tests []ote.Test) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"time"
@@ -15,8 +16,10 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/command/cli"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/node/debugpod"
+	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/internal/suite/gate"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
 	"github.com/commatrix-tests/commatrix-tests/test/conformance"
 )
 
@@ -47,7 +50,7 @@ type runFlags struct {
 	perimeter perimeterFlags
 
 	suites, focus, skip, testPorts []string
-	output                         string
+	output, baseline               string
 	exact, strict                  bool
 	timeout                        time.Duration
 }
@@ -62,6 +65,8 @@ func (f *runFlags) addTo(flags *pflag.FlagSet) {
 		"The `directory` for reports (default $ARTIFACT_DIR, else artifacts)")
 	flags.BoolVar(&f.exact, "exact", false, "Fail also when a required documented port is not in use")
 	flags.BoolVar(&f.strict, "strict", false, "Fail also for a skipped spec, and for an add-on without a document")
+	flags.StringVar(&f.baseline, "baseline", "",
+		"Fail if the matrix is wider than this saved one: a `file`, or the folder of an earlier run")
 	f.e2e.addTo(flags)
 	addUpgradeFlags(flags, o)
 	flags.StringSliceVar(&f.testPorts, "test-ports", nil,
@@ -95,8 +100,8 @@ func (f *runFlags) selection() (sel conformance.Selection, err error) {
 	}
 	sel = conformance.Selection{
 		RestrictSources: asked.Rules.RestrictSources, GuardNAT: asked.Rules.GuardNAT, Persist: asked.Persist,
-		HasRebootCommand: f.options.RebootCommand != "",
-		Exact:            f.exact, HasE2ECommand: f.e2e.given() != "", HasUpgrade: upgrade != "",
+		HasRebootCommand: f.options.RebootCommand != "", HasBaseline: f.baseline != "",
+		Exact: f.exact, HasE2ECommand: f.e2e.given() != "", HasUpgrade: upgrade != "",
 		NoSockets: len(f.files.From) > 0 && len(f.files.Sockets) == 0,
 	}
 	if sel.Phases, err = conformance.ParseSuites(f.suites); err != nil {
@@ -123,6 +128,8 @@ func (f *runFlags) selection() (sel conformance.Selection, err error) {
 	// A command that is silently not run would let its user believe in a test that never happened.
 	case sel.HasRebootCommand && !plan.Runs(conformance.Spec.Reboots):
 		return sel, errors.New("--reboot-command would not run: select the firewall suite, and its reboot spec")
+	case sel.HasBaseline && !plan.Runs(conformance.Spec.NeedsBaseline):
+		return sel, errors.New("--baseline would not be used: select the validation suite, and its spec")
 	case sel.HasUpgrade && !upgrades:
 		return sel, fmt.Errorf("%s would not run: select the upgrade suite", upgrade)
 	case sel.HasE2ECommand && !plan.Runs(conformance.Spec.RunsE2ECommand):
@@ -154,11 +161,18 @@ func (f *runFlags) resolve(ctx context.Context) (opts gate.Options, err error) {
 	if err := readEnvironment(&opts); err != nil {
 		return opts, err
 	}
-	if opts.Derive, err = f.matrix.Resolve(); err != nil {
+	if opts.Policy, err = f.matrix.Resolve(); err != nil {
 		return opts, err
 	}
 	if opts.Intent, err = f.rules.Resolve(); err != nil {
 		return opts, err
+	}
+	if f.baseline != "" {
+		baseline, err := cli.ReadSaved(f.baseline, matrixfile.ReadOptions{})
+		if err != nil {
+			return opts, fmt.Errorf("--baseline: %w", err)
+		}
+		opts.Baseline = &baseline
 	}
 	for _, text := range f.testPorts {
 		flow, err := matrix.ParseFlow(text)
@@ -186,5 +200,13 @@ func (f *runFlags) resolve(ctx context.Context) (opts gate.Options, err error) {
 // inputs returns the files that the run reads.
 func (f *runFlags) inputs() []string {
 	return slices.Concat(f.matrix.Files(), f.files.Files(), f.rules.Files(), f.perimeter.inputs(),
-		[]string{os.Getenv(excusedFile)})
+		[]string{os.Getenv(excusedFile), f.baseline, baselineIn(f.baseline)})
+}
+
+// baselineIn names the file of a folder that a run would write over.
+func baselineIn(folder string) string {
+	if folder == "" {
+		return ""
+	}
+	return filepath.Join(folder, output.MatrixName)
 }

@@ -72,7 +72,7 @@ func (r Referee) judge(drop wire.DropKey, to receiver) Loss {
 		loss.Kind, loss.Why = Noise, to.whyNone
 	case loss.Fate == ruleset.Denied:
 		loss.Kind, loss.Why = Denied, "a row denies it"
-	case loss.Fate == ruleset.Restricted && !r.Trusts(port, drop.Source):
+	case (loss.Fate == ruleset.Restricted || loss.Fate == ruleset.ByInterface) && !r.Trusts(port, drop.Source):
 		loss.Kind, loss.Why = Attempt, finding.Describe(port)+" admits only other sources"
 	case to.whyNone == "":
 	// A translated port has no socket, and a required one may be between two runs of its server.
@@ -110,4 +110,16 @@ func (r Referee) rowOf(port matrix.Flow) (_ matrix.Flow, live bool) {
 		port.Reasons = make([]matrix.Reason, 1)
 	}
 	return port, live
+}
+
+// RefereeInForce is for rules that a node has had for a while. It trusts no client for having connected, since audit
+// mode lets strangers in too. Nor does it trust a node with etcd, whose rows already admit all that belong there.
+func RefereeInForce(node string, survey *judge.Survey, loaded nftable.Loaded) Referee {
+	opts := ruleset.Options{RestrictSources: loaded.RestrictSources, GuardNAT: loaded.GuardNAT}
+	referee := NewReferee(survey, node, survey.Decide(survey.Matrix, opts))
+	referee.Open = loaded.Open()
+	referee.Trusts = func(port matrix.Flow, source netip.Addr) bool {
+		return survey.IsNode(source) && judge.Vital(port) != judge.Etcd
+	}
+	return referee
 }

@@ -20,13 +20,16 @@ const (
 	canaryChoices  = 32
 )
 
-func (p *Prober) canaryBaseline(ctx context.Context, node roster.Node, from vantage) (uint16, []Sent, error) {
-	var choices []uint16
+func (p *Prober) canaryPorts() (choices []uint16) {
 	for _, ports := range canaryRanges {
 		choices = append(choices, spare(ports, p.Survey.Matrix.Union(p.Reserved).Rows())...)
 	}
+	return choices[:min(len(choices), canaryChoices)]
+}
+
+func (p *Prober) canaryBaseline(ctx context.Context, node roster.Node, from vantage) (uint16, []Sent, error) {
 	var probes []Sent
-	port, err := p.withCanary(ctx, node, choices[:min(len(choices), canaryChoices)], func(port uint16) (err error) {
+	port, err := p.withCanary(ctx, node, p.canaryPorts(), func(port uint16) (err error) {
 		for _, address := range node.Addresses {
 			for _, protocol := range []matrix.Protocol{matrix.TCP, matrix.UDP} {
 				target := wire.Target{Protocol: protocol, Address: netip.AddrPortFrom(address, port), Greets: true}

@@ -25,6 +25,9 @@ type Intent struct {
 	ForRelease string
 	Documents  documented.Source
 
+	// Only, unless nil, names the nodes that get the rules.
+	Only []string
+
 	// Force lifts the guard on vital ports and the trial of the pod network. CutUndecided takes the receivers that no
 	// row speaks of as denied.
 	Force, CutUndecided bool

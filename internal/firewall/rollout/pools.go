@@ -94,7 +94,7 @@ func (r *Rollout) supersede(ctx context.Context) (err error) {
 	case r.Temporary:
 	case r.PoolRules != nil:
 		err = r.Pools.Commit(ctx, r.PoolRules)
-	default:
+	case !r.Partial:
 		err = Withdraw(ctx, r.Pools, r.Agents, r.Progress, kube.PluginPrefix, r.Holder, func() error { return nil })
 	}
 	if err != nil {

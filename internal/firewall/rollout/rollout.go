@@ -48,6 +48,10 @@ type Rollout struct {
 	// ConfirmWithin is how long a node keeps rules that have not been confirmed.
 	ConfirmWithin time.Duration
 	Persist       bool
+	// Auditing names the nodes whose rules drop nothing. They keep the drops that they had recorded.
+	Auditing []string
+	// Partial is set if some nodes get no rules, whose MachineConfigs must then stay.
+	Partial bool
 
 	// Pools is nil unless the cluster has a Machine Config Operator.
 	Pools *mco.Operator
@@ -220,6 +224,7 @@ func (r *Rollout) do(ctx context.Context, node string, op wire.TrialOp) error {
 	err := remote.Do(ctx, r.Agents.OnHost(node), op, wire.Trial{
 		Rules: r.Rules[node], Holder: r.Holder, By: whoami(), Replaces: r.replaces[node],
 		UndoAfter: r.ConfirmWithin, Persist: r.Persist && r.PoolRules == nil,
+		KeepDrops: slices.Contains(r.Auditing, node),
 	})
 	if err != nil {
 		return fmt.Errorf("could not %s the trial of the rules: %w", op, err)

@@ -98,10 +98,18 @@ func (p *Plan) Undecided() *Undecided {
 	decisions := p.Survey.Decide(p.Open, p.Rules)
 	for _, group := range p.Survey.Groups {
 		for _, node := range group.Nodes {
-			u.Receivers = append(u.Receivers, p.undecidedOn(node, p.Survey.Readings[node], decisions[group.Name])...)
+			if p.Enforces(node) {
+				u.Receivers = append(u.Receivers, p.undecidedOn(node, p.Survey.Readings[node], decisions[group.Name])...)
+			}
 		}
 	}
 	return u
+}
+
+// Enforces reports whether a node gets rules that are not for its group's audit.
+func (p *Plan) Enforces(node string) bool {
+	return !slices.Contains(p.Rules.AuditGroups, p.Survey.GroupOf(node)) &&
+		(p.intent.Only == nil || slices.Contains(p.intent.Only, node))
 }
 
 // UndecidedOn holds a later reading of one node against the rules.

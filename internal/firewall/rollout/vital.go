@@ -52,6 +52,7 @@ func (p *Plan) lockouts() string {
 		service := judge.Vital(flow)
 		what := fmt.Sprintf("%s (%s) on group %s", flow, service, flow.Group)
 		switch client, shut := p.shutOut(flow, service, decisions[flow.Group]); {
+		case p.Rules.Audits(flow.Group):
 		case !p.Open.Ports(flow.Group, flow.Protocol).Contains(flow.Ports):
 			closed = append(closed, what)
 		case shut:
@@ -65,7 +66,9 @@ func (p *Plan) lockouts() string {
 
 func denied(flow matrix.Flow, rows matrix.Matrix) bool {
 	return slices.ContainsFunc(rows.For(flow.Group).Denied(), func(deny matrix.Flow) bool {
-		return deny.Protocol == flow.Protocol && matrix.NewPortSet(deny.Ports).Overlaps(flow.Ports)
+		lapsed, _ := deny.From(matrix.Lapsed)
+		return (len(deny.Reasons) == 0 || len(lapsed.Reasons) < len(deny.Reasons)) &&
+			deny.Protocol == flow.Protocol && matrix.NewPortSet(deny.Ports).Overlaps(flow.Ports)
 	})
 }
 

@@ -52,6 +52,9 @@ func (t *traffic) watch(ctx context.Context, nodes []string) error {
 
 // read takes the drops before the receivers, so that whoever lost a packet and is still there is seen.
 func (t *traffic) read(ctx context.Context, node string) (cut []rollout.Receiver, _ error) {
+	if !t.Plan.Enforces(node) {
+		return nil, nil
+	}
 	state, err := remote.Call(ctx, t.Rollout.Agents.OnHost(node), wire.Inspect, wire.Nothing{})
 	if err != nil {
 		return nil, err

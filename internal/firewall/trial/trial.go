@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/firewall/probe"
 	"github.com/commatrix-tests/commatrix-tests/internal/firewall/rollout"
@@ -19,6 +20,8 @@ type Trial struct {
 	// Prober has taken its baseline.
 	Prober *probe.Prober
 	Reader *inventory.Reader
+	// Peers names nodes from whose pods to probe, though they may get no rules.
+	Peers []string
 }
 
 // Run applies the rules, which stay only if they pass. If they dropped real traffic, the error holds a
@@ -26,7 +29,11 @@ type Trial struct {
 func (t Trial) Run(ctx context.Context) error {
 	intent, r := t.Plan.Intent(), t.Rollout
 	steps := rollout.Trial{Verify: t.Prober.Vital, WatchFor: intent.WatchFor}
-	if nodes := r.Nodes(); !intent.Rules.Audit && !intent.Force && len(nodes) > 1 {
+	nodes := r.Nodes()
+	if i := slices.IndexFunc(t.Peers, func(peer string) bool { return peer != nodes[0] }); len(nodes) == 1 && i >= 0 {
+		nodes = append(nodes, t.Peers[i])
+	}
+	if !intent.Rules.Audit && !intent.Force && len(nodes) > 1 {
 		pods, unproved := startOverlay(ctx, r.Agents, r.Progress, nodes)
 		defer func() { _ = pods.close(context.WithoutCancel(ctx)) }() // else they go with their namespace
 		switch {

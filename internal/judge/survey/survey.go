@@ -18,6 +18,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/node/inventory"
 	"github.com/commatrix-tests/commatrix-tests/internal/node/roster"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+	"github.com/commatrix-tests/commatrix-tests/internal/source/policy"
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
@@ -55,12 +56,16 @@ func (f Files) Fit(nodes roster.Roster) error {
 // Surveyor takes surveys.
 type Surveyor struct {
 	Files
+	// Policy says which policy counts. Derive adds to that.
+	Policy policy.Asked
 	Derive derive.Options
 	// Client may be nil if there is a dump.
 	Client *kube.Client
 	// Reader, unless nil, reads the sockets from the nodes.
-	Reader   *inventory.Reader
-	Progress *progress.Reporter
+	Reader *inventory.Reader
+	// OnlyReady leaves out the nodes that are not Ready, for a caller that gives those no rules.
+	OnlyReady bool
+	Progress  *progress.Reporter
 }
 
 // Place returns the API server's address, or the dump's name.
@@ -88,6 +93,9 @@ func (s Surveyor) Take(ctx context.Context) (*judge.Survey, error) {
 		if err != nil {
 			return nil, err
 		}
+		if s.OnlyReady {
+			nodes = nodes.Ready()
+		}
 		step := s.Progress.Start("reading sockets")
 		found.Notes = nodes.Notes
 		found.Readings, found.Unread = fanout.Map(ctx, step, nodes.Names(), s.Reader.Read)
@@ -104,6 +112,14 @@ func (s Surveyor) Take(ctx context.Context) (*judge.Survey, error) {
 func (s Surveyor) derive(ctx context.Context, found *judge.Survey) error {
 	snapshot, err := s.Snapshot(ctx)
 	if err != nil {
+		return err
+	}
+	return s.Of(snapshot, found)
+}
+
+// Of completes a survey that has its readings, if it is to have any.
+func (s Surveyor) Of(snapshot *cluster.Snapshot, found *judge.Survey) (err error) {
+	if found.Policy, err = s.Policy.On(snapshot.Policy); err != nil {
 		return err
 	}
 	found.Profile, found.Services, found.Nodes = snapshot.Profile, snapshot.Services, snapshot.Nodes
@@ -124,10 +140,20 @@ func (s Surveyor) derive(ctx context.Context, found *judge.Survey) error {
 			found.Readings[node] = reading.OnHostedNode()
 		}
 	}
-	opts := s.Derive
+	opts := found.Policy.Options(s.Derive, time.Now())
 	opts.Listeners = judge.Listeners(found.Readings)
 	if found.Result, err = derive.Derive(snapshot, opts); err != nil {
 		return err
+	}
+	for _, stated := range found.Policy.Groups {
+		if !slices.ContainsFunc(found.Groups, func(g derive.Group) bool { return g.Name == stated.Name }) &&
+			stated.NodeSelector == "" {
+			unknown := fmt.Errorf("the policy gives a mode to the group %q, which the cluster does not have", stated.Name)
+			if s.Policy.Spec != nil && !s.Policy.Restores { // the group that was meant would get the other mode
+				return unknown
+			}
+			found.Warnings = append(found.Warnings, unknown.Error())
+		}
 	}
 	useInventory(found)
 	return nil

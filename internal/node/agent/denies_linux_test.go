@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/node/agent/wire"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
@@ -51,6 +52,40 @@ func TestEnforcedSourcesAndDeniesDecideInTheirOrder(t *testing.T) {
 				} else {
 					way.dies(node, c.flow)
 				}
+			}
+		})
+	}
+}
+
+func TestARowHoldsOnItsInterfacesAlone(t *testing.T) {
+	for name, c := range map[string]struct {
+		denied   bool
+		on       string
+		admitted bool
+	}{
+		"an allow here": {false, "eth0", true}, "an allow elsewhere": {false, "eth9", false},
+		"a deny here": {true, "eth0,eth9", false}, "a deny elsewhere": {true, "eth9", true},
+	} {
+		t.Run(name, func(t *testing.T) {
+			row, err := matrix.ParseFlow("tcp/22")
+			must(t, err)
+			var rows []matrix.Flow
+			if c.denied {
+				rows = append(rows, row)
+			}
+			row.Denied, row.Reasons = c.denied, []matrix.Reason{{Evidence: matrix.FromFile}}
+			row.Interfaces, err = matrix.ParseInterfaces(c.on)
+			must(t, err)
+			node, peer := newNode(t)
+			inbox := node.receive(at(t, "tcp/22", "0.0.0.0"))
+			node.enforce(matrix.New(append(rows, row)...), ruleset.Options{})
+			if way := (channel{peer, at(t, "tcp/22", "::"), inbox}).from(node, "10.0.0.2"); c.admitted {
+				way.lives()
+			} else {
+				way.dies(node, "tcp/22")
+			}
+			if open := call(node, wire.List, "").Loaded.Open(); len(open.Flows()) != 1 {
+				t.Errorf("the rules read back as %v", open.Flows())
 			}
 		})
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"strings"
 
@@ -33,7 +34,14 @@ func status(ctx context.Context, _ wire.Nothing) (s wire.Tenure, err error) {
 	if err != nil {
 		return s, err
 	}
-	s.Holder = state.Owner()
+	s.Holder, s.Revision = state.Owner(), state.Revision
+	links, err := net.Interfaces()
+	if err != nil {
+		return s, err
+	}
+	for _, link := range links {
+		s.Interfaces = append(s.Interfaces, link.Name)
+	}
 	if s.BootRules, err = readState(bootRules); err != nil {
 		return s, err
 	}
@@ -41,7 +49,10 @@ func status(ctx context.Context, _ wire.Nothing) (s wire.Tenure, err error) {
 	if s.BootRules != "" && !enabled(ctx, bootUnit) {
 		s.BootRules = ""
 	}
-	if _, s.PoolHolder, err = poolRules(ctx); err != nil {
+	if s.BootRules != "" {
+		s.BootFault = bootFault()
+	}
+	if s.PoolRules, s.PoolHolder, err = poolRules(ctx); err != nil {
 		return s, err
 	}
 	undo, err := readUndo()
@@ -70,6 +81,13 @@ func load(ctx context.Context, trial wire.Trial) (wire.Nothing, error) {
 	}
 	if err := arm(ctx, undoUnit, undoFile, trial.UndoAfter); err != nil {
 		return wire.Nothing{}, fmt.Errorf("arming the undo: %w", err)
+	}
+	if trial.KeepDrops {
+		// An nft that cannot give an element a counter loses the records, and must not lose the rules for it.
+		if before, err := inspect(ctx, wire.Nothing{}); err == nil && len(before.Drops) > 0 &&
+			loadRules(ctx, trial.Rules+recordsAgain(before.Drops)) == nil {
+			return wire.Nothing{}, nil
+		}
 	}
 	return wire.Nothing{}, loadRules(ctx, trial.Rules)
 }

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"os/exec"
+	"path/filepath"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/atomicfile"
 )
@@ -47,6 +48,18 @@ func persist(ctx context.Context, rules string) error {
 	}
 	_, err = run(ctx, "", "systemctl", "enable", "--quiet", bootUnit)
 	return err
+}
+
+// bootFault says how the unit differs from what persist wrote.
+func bootFault() string {
+	nft, _ := exec.LookPath("nft") // without it, the unit cannot be right
+	if text, _ := readState(bootUnitFile); text != fmt.Sprintf(bootUnitText, nft, bootRules) {
+		return bootUnitFile + " was altered"
+	}
+	if dropIns, _ := filepath.Glob(bootUnitFile + ".d/*.conf"); len(dropIns) > 0 {
+		return dropIns[0] + " alters the unit: delete it"
+	}
+	return ""
 }
 
 func enabled(ctx context.Context, unit string) bool {

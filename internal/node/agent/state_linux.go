@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"math"
 	"net/netip"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/google/nftables"
@@ -115,6 +117,8 @@ func readTables() (wire.State, error) {
 		holder, isMark := strings.CutPrefix(chain.Name, wire.HolderPrefix)
 		if ours := isOurs(chain.Table, nftable.Table); ours && isMark {
 			state.Holder = holder
+		} else if number, is := strings.CutPrefix(chain.Name, wire.RevisionPrefix); ours && is {
+			state.Revision, _ = strconv.ParseInt(number, 10, 64) // somebody else's chain is of no revision
 		} else if ours && chain.Name == "record_"+string(nftable.Connection) {
 			state.Recording = true
 		} else if !ours && chain.Hooknum != nil && !isPassing(chain.Table) {
@@ -138,10 +142,27 @@ func parseDrop(class nftable.Class, element nftables.SetElement) (wire.Drop, err
 		return drop, fmt.Errorf("the element %x is not a record of drops", key)
 	}
 	drop.Protocol, drop.Source, drop.Packets = key[0], source, element.Counter.Packets
-	if class.HasPorts() {
+	if drop.Left = element.Expires; class.HasPorts() {
 		drop.Port = binary.BigEndian.Uint16(key[field:])
 	}
 	return drop, nil
+}
+
+// recordsAgain returns the commands that put records into new sets, each for the time that it had left.
+func recordsAgain(drops []wire.Drop) string {
+	var text strings.Builder
+	for _, drop := range drops {
+		family, key := "v6", fmt.Sprint(drop.Protocol)
+		if drop.Source.Is4() {
+			family = "v4"
+		}
+		if drop.Class.HasPorts() {
+			key += fmt.Sprint(" . ", drop.Port)
+		}
+		fmt.Fprintf(&text, "add element inet %s %s_%s { %s . %s expires %.0fs counter packets %d bytes 0 }\n",
+			nftable.Table, drop.Class, family, key, drop.Source, max(1, math.Floor(drop.Left.Seconds())), drop.Packets)
+	}
+	return text.String()
 }
 
 // classOfSet returns the class of drops that a set records, or "".

@@ -25,7 +25,7 @@ const (
 var Permissions = []kube.Permission{
 	{Resource: "nodes", Verbs: []string{"get", "list"}},
 	{Resource: "namespaces", Verbs: []string{"create", "get", "list", "delete"}},
-	{Resource: "serviceaccounts", Verbs: []string{"get"}},
+	{Resource: "serviceaccounts", Name: "default", Verbs: []string{"get"}},
 	{Resource: "pods", Verbs: []string{"create", "get", "list", "delete"}},
 	{Resource: "pods/exec", Verbs: []string{"create"}},
 }
@@ -40,6 +40,8 @@ type Fleet struct {
 	images    []string
 	openShift bool
 	owner     metav1.OwnerReference
+	// standing is set if the namespace is not the fleet's to make or to delete.
+	standing bool
 
 	mu    sync.Mutex
 	hosts map[string]*Slot
@@ -55,6 +57,9 @@ func New(client *kube.Client, prefix, image string) *Fleet {
 
 // Open creates the namespace, and waits until it admits pods. Call Close even if Open fails.
 func (f *Fleet) Open(ctx context.Context) error {
+	if f.standing {
+		return nil
+	}
 	labels := kube.TemporaryLabels()
 	for _, mode := range []string{"enforce", "audit", "warn"} {
 		labels["pod-security.kubernetes.io/"+mode] = "privileged"
@@ -69,10 +74,7 @@ func (f *Fleet) Open(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("creating the namespace %s: %w", f.Namespace, err)
 	}
-	// A pod that names a controller does not make "kubectl drain" ask for --force.
-	f.owner = metav1.OwnerReference{
-		APIVersion: "v1", Kind: "Namespace", Name: namespace.Name, UID: namespace.UID, Controller: new(true),
-	}
+	f.owner = ownerOf(namespace)
 
 	if f.openShift {
 		err := poll(ctx, time.Minute, "the annotation "+uidRange+" of "+f.Namespace, func() (bool, error) {
@@ -92,8 +94,31 @@ func (f *Fleet) Open(ctx context.Context) error {
 	})
 }
 
-// Close deletes the namespace, and waits until it is gone.
-func (f *Fleet) Close(ctx context.Context) error { return DeleteNamespaces(ctx, f.Client, f.Namespace) }
+// ownerOf gives pods a controller, so that "kubectl drain" does not ask for --force.
+func ownerOf(namespace *corev1.Namespace) metav1.OwnerReference {
+	return metav1.OwnerReference{
+		APIVersion: "v1", Kind: "Namespace", Name: namespace.Name, UID: namespace.UID, Controller: new(true),
+	}
+}
+
+// Occupy has the fleet use a namespace that is there already, and deletes the pods that an earlier one left in it.
+func (f *Fleet) Occupy(ctx context.Context, name string) error {
+	namespace, err := f.Client.CoreV1().Namespaces().Get(ctx, name, metav1.GetOptions{})
+	if err != nil {
+		return err
+	}
+	f.Namespace, f.owner, f.standing = name, ownerOf(namespace), true
+	return f.Close(ctx)
+}
+
+// Close deletes the namespace, and waits until it is gone. After Occupy it only deletes the pods.
+func (f *Fleet) Close(ctx context.Context) error {
+	if f.standing {
+		return f.Client.CoreV1().Pods(f.Namespace).
+			DeleteCollection(ctx, metav1.DeleteOptions{}, metav1.ListOptions{LabelSelector: kube.TemporarySelector})
+	}
+	return DeleteNamespaces(ctx, f.Client, f.Namespace)
+}
 
 // OnHost returns the slot of a node's debug pod, which is privileged and shares the node's network and processes.
 func (f *Fleet) OnHost(node string) *Slot {

@@ -22,7 +22,9 @@ func (f *Fleet) plainPod(prefix, node string) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{
 			Namespace: f.Namespace, Name: name, Labels: kube.TemporaryLabels(),
-			Annotations:     map[string]string{"openshift.io/required-scc": "privileged"},
+			Annotations: map[string]string{
+				"openshift.io/required-scc": "privileged", "cluster-autoscaler.kubernetes.io/safe-to-evict": "true",
+			},
 			OwnerReferences: []metav1.OwnerReference{f.owner},
 		},
 		Spec: corev1.PodSpec{

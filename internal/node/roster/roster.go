@@ -90,6 +90,12 @@ func (r Roster) Names() []string {
 	return names
 }
 
+// Ready returns the roster without the members that are not Ready.
+func (r Roster) Ready() Roster {
+	r.Nodes = slices.DeleteFunc(slices.Clone(r.Nodes), func(n Node) bool { return n.Trouble != nil })
+	return r
+}
+
 // ControlPlane returns the names of the members that are of the control plane.
 func (r Roster) ControlPlane() (names []string) {
 	for _, node := range r.Nodes {

@@ -82,6 +82,9 @@ func (o *Operator) look(ctx context.Context, wanted goal, rendered map[string]st
 	}
 	for i := range pools.Items {
 		pool := &pools.Items[i]
+		if o.passesOver(*pool) {
+			continue
+		}
 		target := pool.Spec.Configuration.Name
 		if _, known := rendered[target]; !known && target != "" {
 			rules, err := o.rulesIn(ctx, target)

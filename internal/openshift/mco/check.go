@@ -69,7 +69,7 @@ func (o *Operator) CheckPools(ctx context.Context) error {
 	}
 	staying := roster.Of(nodes.Items, time.Now())
 	for i := range nodes.Items {
-		if _, stays := staying.Find(nodes.Items[i].Name); stays {
+		if _, stays := staying.Find(nodes.Items[i].Name); stays && o.only == nil { // see Narrow
 			err = errors.Join(err, checkNode(&nodes.Items[i]))
 		}
 	}
@@ -89,6 +89,9 @@ func checkGroup(group derive.Group, pools []mcfgv1.MachineConfigPool) error {
 	switch {
 	case exists && len(group.Pools) == 0:
 		return nil
+	case group.PartOf != "":
+		return fmt.Errorf("a row's role or selector matches only a part of pool %s (%s), and a MachineConfig serves a "+
+			"whole pool: give those nodes a pool of their own, or pass %s", group.PartOf, fanout.Name(group.Nodes), instead)
 	case exists:
 		return fmt.Errorf("group %s has nodes of pool %s, and a MachineConfig serves a whole pool: label them so that "+
 			"pool %[1]s selects them, and wait until they have moved", group.Name, strings.Join(group.Pools, " and "))

@@ -49,6 +49,8 @@ type Operator struct {
 	// holder is the command that is at work on the pools through this Operator, if any, and held the entries it needs.
 	holder string
 	held   entries
+	// only, unless nil, names the pools that are looked at.
+	only []string
 }
 
 // Find returns the cluster's operator, or nil if it has none.
@@ -72,6 +74,9 @@ func Find(
 	}, nil
 }
 
+// StallAfter sets how long the pools may make no progress.
+func (o *Operator) StallAfter(patience time.Duration) { o.stallAfter = patience }
+
 func (o *Operator) listPools(ctx context.Context) ([]mcfgv1.MachineConfigPool, error) {
 	list, err := kube.Fetch(ctx, func() (*mcfgv1.MachineConfigPoolList, error) {
 		return o.pools.List(ctx, metav1.ListOptions{})
@@ -79,7 +84,7 @@ func (o *Operator) listPools(ctx context.Context) ([]mcfgv1.MachineConfigPool, e
 	if err != nil {
 		return nil, fmt.Errorf("listing MachineConfigPools: %w", err)
 	}
-	return list.Items, nil
+	return slices.DeleteFunc(list.Items, o.passesOver), nil
 }
 
 // listConfigs returns the MachineConfigs that have a role, or that a pool selects. That leaves out the rendered ones,

@@ -6,11 +6,12 @@ import (
 	"slices"
 	"time"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/judge"
+	"github.com/commatrix-tests/commatrix-tests/internal/judge/survey"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/node/debugpod"
 	"github.com/commatrix-tests/commatrix-tests/internal/node/roster"
 	"github.com/commatrix-tests/commatrix-tests/internal/suite/e2e"
-	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 )
 
 var readPermissions = []kube.Permission{
@@ -40,8 +41,8 @@ func (r *Run) Preflight(ctx context.Context, reach Reach) (roster.Roster, error)
 		return roster.Roster{}, err
 	}
 	r.Profile = snapshot.Profile
-	derived, err := derive.Derive(snapshot, r.Derive)
-	if err != nil {
+	derived := &judge.Survey{}
+	if err := (survey.Surveyor{Policy: r.Policy}).Of(snapshot, derived); err != nil {
 		return roster.Roster{}, err
 	}
 	if r.Podless() {

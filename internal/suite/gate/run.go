@@ -19,10 +19,10 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/openshift/cvo"
 	"github.com/commatrix-tests/commatrix-tests/internal/openshift/mco"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+	"github.com/commatrix-tests/commatrix-tests/internal/source/policy"
 	"github.com/commatrix-tests/commatrix-tests/internal/suite/artifact"
 	"github.com/commatrix-tests/commatrix-tests/internal/suite/perimeter"
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
-	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
@@ -32,7 +32,9 @@ type Options struct {
 	DebugImage  string
 	AgentPath   string
 
-	Derive derive.Options
+	Policy policy.Asked
+	// Baseline, unless nil, is a matrix than which the live one may be no wider.
+	Baseline *matrix.Matrix
 	// Files, if given, stand in for the cluster or its nodes, and allow only validation and audits.
 	Files survey.Files
 	// Excused and Strict are those of judge.Survey.
@@ -109,7 +111,7 @@ func Connect(ctx context.Context, connection *kube.Flags, opts Options, report *
 		r.sockets = inventory.NewReader(r.Client, r.agents)
 	}
 	r.surveyor = survey.Surveyor{
-		Files: opts.Files, Derive: opts.Derive, Client: r.Client, Reader: r.sockets, Progress: report,
+		Files: opts.Files, Policy: opts.Policy, Client: r.Client, Reader: r.sockets, Progress: report,
 	}
 	r.Current = &Release{run: r, Artifacts: artifact.Folder(opts.ArtifactDir)}
 	return r, nil

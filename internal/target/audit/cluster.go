@@ -153,7 +153,7 @@ func (c Cluster) Needs(place Place, restrict bool) Needs {
 		}
 		for i, row := range slices.Concat(own, c.Standby.For(group).Flows()) {
 			for _, need := range c.rowNeeds(row, denials, place, restrict) {
-				need.Optional = need.Optional || i >= len(own) || empty
+				need.Optional = need.Optional || i >= len(own) || empty || !row.Interfaces.All()
 				if slices.Equal(need.Must.Networks, matrix.Everywhere()) { // anyone, in the families that are in use
 					need.Must.Networks = needs.everywhere()
 					if !place.onNode() && slices.Equal(need.Open.Networks, matrix.Everywhere()) {

@@ -46,6 +46,8 @@ func (c Cluster) denials(group string, place Place) (list []Denial) {
 		switch {
 		case place.onNode() && isICMP(row.Protocol): // our own rules admit it whatever the rows say
 			continue
+		case !row.Interfaces.All(): // which only the nodes' own rules can tell apart
+			continue
 		case row.DeniesTheRest():
 		case place == Edge && !States(row, matrix.SourceAny): // the cluster's own members never cross it
 			d.From = StatedNetworks(row)

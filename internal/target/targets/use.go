@@ -20,18 +20,23 @@ type Cluster struct {
 	Sourceless bool
 	// infraID is the default of --infra-id.
 	infraID string
+	// restricted is set if the policy restricts sources.
+	restricted bool
 }
 
 // ClusterOf returns the cluster of a survey.
 func ClusterOf(s *judge.Survey) Cluster {
 	snapshot := &cluster.Snapshot{Nodes: s.Nodes, Pods: s.Pods, EndpointSlices: s.EndpointSlices, Profile: s.Profile}
-	return Cluster{Cluster: audit.FromResult(snapshot, s.Result), infraID: s.Profile.InfraID}
+	return Cluster{
+		Cluster: audit.FromResult(snapshot, s.Result), infraID: s.Profile.InfraID, restricted: s.Policy.RestrictSources,
+	}
 }
 
 func (c Cluster) complete(opts target.Options, u target.Usage) target.Options {
 	if u.Takes(target.InfraID) {
 		opts.InfraID = cmp.Or(opts.InfraID, c.infraID)
 	}
+	opts.RestrictSources = opts.RestrictSources || c.restricted && u.Takes(target.RestrictSources)
 	return opts
 }
 
@@ -106,7 +111,9 @@ func (r *Reading) CanPlan() bool {
 
 // rulesFor reads the files again if the cluster supplies an option.
 func (r *Reading) rulesFor(c Cluster) (target.Rules, error) {
-	if opts := c.complete(*r.entry.Options, r.entry.AuditUsage()); opts.InfraID != r.entry.Options.InfraID {
+	given := *r.entry.Options
+	if opts := c.complete(given, r.entry.AuditUsage()); opts.InfraID != given.InfraID ||
+		opts.RestrictSources != given.RestrictSources {
 		return r.entry.Auditor.Read(r.inputs, opts)
 	}
 	return r.rules, nil

@@ -120,6 +120,14 @@ func (s Server) Requests(t testing.TB) int {
 	return bytes.Count(log, []byte("\n"))
 }
 
+// Lists returns how many of those were list requests.
+func (s Server) Lists(t testing.TB) int {
+	t.Helper()
+	log, err := os.ReadFile(s.auditLog)
+	must(t, err)
+	return bytes.Count(log, []byte(`"verb":"list"`))
+}
+
 func must(t testing.TB, err error) {
 	t.Helper()
 	if err != nil {

@@ -72,6 +72,17 @@ func Mark(holder string) string {
 	return "\n# Added by the rollout.\n" + markLine + holder + "\n"
 }
 
+// RevisionPrefix starts the name of a second empty chain, which says what revision of the policy the rules are of.
+const RevisionPrefix = "revision_"
+
+// MarkRevision returns the text that follows Mark. Revision 0 has none.
+func MarkRevision(number int64) string {
+	if number == 0 {
+		return ""
+	}
+	return fmt.Sprintf("add chain inet %s %s%d\n", nftable.Table, RevisionPrefix, number)
+}
+
 // HolderOf returns whose mark the text of rules has, or "".
 func HolderOf(rules string) string {
 	_, rest, _ := strings.Cut(rules, "\n"+markLine)
@@ -90,6 +101,8 @@ type Trial struct {
 	UndoAfter time.Duration `json:"undoAfter"`
 	// Persist has the rules loaded at every boot, once they are confirmed.
 	Persist bool `json:"persist"`
+	// KeepDrops carries the recorded drops over to the new rules.
+	KeepDrops bool `json:"keepDrops,omitempty"`
 }
 
 // Tenure is whose rules a node has.
@@ -98,6 +111,14 @@ type Tenure struct {
 	Holder string `json:"holder"`
 	// BootRules is what the node will load at boot.
 	BootRules string `json:"bootRules"`
+	// BootFault says why the unit that loads BootRules is not as it was installed.
+	BootFault string `json:"bootFault,omitempty"`
+	// PoolRules is what PoolUnit will load at boot, if that has our table.
+	PoolRules string `json:"poolRules,omitempty"`
+	// Revision is that of the table, or 0.
+	Revision int64 `json:"revision,omitempty"`
+	// Interfaces names those that the node has.
+	Interfaces []string `json:"interfaces,omitempty"`
 	// PoolHolder is the holder of the table that PoolUnit will load at boot, or Unmarked, or "".
 	PoolHolder string `json:"poolHolder,omitempty"`
 	// Trying is the holder whose undo is armed, if any, and TriedBy the person behind it.
@@ -135,7 +156,8 @@ type State struct {
 	// Loaded is set when the table exists.
 	Loaded bool `json:"loaded"`
 	// Holder is whose mark the table has, if any.
-	Holder string `json:"holder,omitempty"`
+	Holder   string `json:"holder,omitempty"`
+	Revision int64  `json:"revision,omitempty"`
 	// Recording is set when the table has the sets in which our rules record drops.
 	Recording bool `json:"recording,omitempty"`
 	// Foreign lists other programs' tables and base chains, sorted, as in "chain ip nat PREROUTING".
@@ -176,6 +198,8 @@ type DropKey struct {
 type Drop struct {
 	DropKey
 	Packets uint64 `json:"packets"`
+	// Left is how long the record stays without a further packet.
+	Left time.Duration `json:"-"`
 }
 
 // Of reports whether the record is of new connections to a probe's target, from any source of its family.

@@ -6,7 +6,7 @@ import "encoding/json"
 
 const (
 	// Version changes whenever an older agent would misread a request.
-	Version = 2
+	Version = 3
 	// Dir is the emptyDir that holds the agent in our pods.
 	Dir = "/commatrix"
 	// Path is the agent in our pods.
