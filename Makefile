@@ -92,7 +92,7 @@ bench: ## Measure the plugin on a real API server and on large dumps, the report
 	go test -run '^$$' -bench RolloutOnSimulatedNodes -benchtime 3x ./internal/firewall/rollout
 	go test -run '^$$' -bench Growth -benchtime 1x ./internal/check/networkpolicy
 
-##@ Longer runs; docs/contributing.md says when
+##@ Longer runs; docs/development/contributing.md says when
 
 test-long: ## Run the labs' tests that CI has no time for, or with RUN=PATTERN some of them; needs root
 	$(LONG) -p=1 -run '$(RUN)' -skip '^Test(Mutants|(Observer)?Faults|OpenShiftAtLength)$$' \

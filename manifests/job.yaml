@@ -1,5 +1,5 @@
 # Runs the suite from inside the cluster, as the account of rbac-suite.yaml. It puts a firewall on every node for the
-# run. docs/prow.md says how to get the image there, and the results out.
+# run. docs/guides/prow.md says how to get the image there, and the results out.
 apiVersion: batch/v1
 kind: Job
 metadata:

@@ -1,4 +1,4 @@
-# For "sonobuoy run --plugin", not for kubectl. It puts a firewall on every node for the run. See docs/prow.md.
+# For "sonobuoy run --plugin", not for kubectl. It puts a firewall on every node for the run. See docs/guides/prow.md.
 sonobuoy-config:
   driver: Job
   plugin-name: commatrix

@@ -44,7 +44,7 @@ func TestAStageImportsWhatItSaysAndOnlyFromBelow(t *testing.T) {
 	listing, err := exec.CommandContext(t.Context(), "go", "list", "-f", `{{.ImportPath}} {{join .Imports " "}}`,
 		"../internal/...").Output()
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
-	page, err := os.ReadFile("../docs/architecture.md")
+	page, err := os.ReadFile("../docs/development/architecture.md")
 	NewWithT(t).Expect(err).NotTo(HaveOccurred())
 	drawnAt := func(stage string) int { return strings.Index(string(page), "─ "+stage+"/") }
 

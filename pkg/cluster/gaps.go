@@ -8,7 +8,7 @@ import (
 
 // The shortest ways to close a gap.
 const (
-	addDump     = `add a dump that is made as "Making a complete dump" in docs/dumps.md says, with another --from`
+	addDump     = `add a dump made as "Making a complete dump" in docs/reference/dumps.md says, with another --from`
 	grantRole   = "grant what manifests/rbac-read.yaml does"
 	tryAgain    = "try again once the API server serves it"
 	replaceFile = "save it again, or leave it out and " + addDump

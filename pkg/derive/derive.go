@@ -1,4 +1,5 @@
-// Package derive works out a cluster's communication matrix from a snapshot of it. docs/derivation.md gives the rules.
+// Package derive works out a cluster's communication matrix from a snapshot of it. docs/reference/derivation.md gives
+// the rules.
 package derive
 
 import (

@@ -1,3 +1,3 @@
 // Package bench measures the built plugin against a real API server and against dumps, and holds the two to the same
-// bytes. "make bench" runs the benchmarks, and docs/performance.md has their method and figures.
+// bytes. "make bench" runs the benchmarks, and docs/development/performance.md has their method and figures.
 package bench

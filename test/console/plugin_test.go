@@ -44,7 +44,8 @@ func (w world) generated(t *testing.T, token, text string) screen {
 	return s
 }
 
-// keepPicture takes the time for a screenshot only if there is a place for it. docs/console.png is console-matrix.
+// keepPicture takes the time for a screenshot only if there is a place for it. docs/guides/console.png is
+// console-matrix.
 func keepPicture(tab *browser.Tab, name string) {
 	if os.Getenv("ARTIFACT_DIR") != "" {
 		tab.Screenshot(name)

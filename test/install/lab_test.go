@@ -107,7 +107,7 @@ func (u user) usesSuite(t *testing.T, bin string) {
 func (u user) follows(t *testing.T, heading, release, bin string) (output string) {
 	t.Helper()
 	block := regexp.MustCompile("(?s)## " + heading + "\n.*?```sh\n(.*?)```").
-		FindStringSubmatch(read(t, "../../docs/install.md"))
+		FindStringSubmatch(read(t, "../../docs/guides/install.md"))
 	NewWithT(t).Expect(block).NotTo(BeNil(), heading)
 	script := `cd "$0"` + "\n" + strings.ReplaceAll(block[1], "amd64", runtime.GOARCH)
 	return u.run(t, bin, "bash", "-ec", script, release).Must(t).Stdout

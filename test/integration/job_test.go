@@ -89,7 +89,7 @@ func (c *cluster) runInCluster(t *testing.T, job batchv1.Job) program.Result {
 // fromLog gets the artifacts out of a log, with the command in the manual.
 func fromLog(t *testing.T, result program.Result) run {
 	t.Helper()
-	command := regexp.MustCompile(`sed -n .*tar .*`).FindString(read(t, "../../docs/prow.md"))
+	command := regexp.MustCompile(`sed -n .*tar .*`).FindString(read(t, "../../docs/guides/prow.md"))
 	cmd := program.Command(nil, "bash", "-o", "pipefail", "-c", command)
 	cmd.Dir, cmd.Stdin = t.TempDir(), strings.NewReader(result.Stdout)
 	program.Run(t, cmd).Must(t)

@@ -126,7 +126,7 @@ func sameOffline(t *testing.T, c *cluster) {
 	t.Cleanup(func() { c.kubectl(t, "delete", "service", "shop") })
 
 	// The manual's own commands, which must leave no gap.
-	_, commands, _ := strings.Cut(read(t, "../../docs/dumps.md"), "```sh\nwanted=")
+	_, commands, _ := strings.Cut(read(t, "../../docs/reference/dumps.md"), "```sh\nwanted=")
 	commands, _, _ = strings.Cut(commands, "```")
 	saved, clusterInfo := t.TempDir(), t.TempDir()
 	c.shell(t, "cd "+saved+"; wanted="+commands)

@@ -68,7 +68,7 @@ func TestProwStepsDeclareWhatTheirScriptsRead(t *testing.T) {
 		var declared, used []string
 		for _, parameter := range ref.Env {
 			g.Expect(parameter.Default).NotTo(BeNil(), parameter.Name)
-			g.Expect(read(t, "../../docs/prow.md")).To(ContainSubstring("| `" + parameter.Name + "` |"))
+			g.Expect(read(t, "../../docs/guides/prow.md")).To(ContainSubstring("| `" + parameter.Name + "` |"))
 			declared = append(declared, parameter.Name)
 		}
 		for _, dependency := range ref.Dependencies {

@@ -135,7 +135,7 @@ func TestABadWaiverStopsTheRun(t *testing.T) {
 }
 
 func TestTheDocumentedWaiverIsValid(t *testing.T) {
-	_, example, _ := strings.Cut(read(t, "../../docs/waivers.md"), "```yaml\n")
+	_, example, _ := strings.Cut(read(t, "../../docs/reference/waivers.md"), "```yaml\n")
 	example, _, _ = strings.Cut(example, "```")
 	r := offline(t, nil, "--from", smallDump, "--waivers", file(t, "waivers.yaml", example))
 	NewWithT(t).Expect(r.summary.Waivers).To(HaveLen(1))

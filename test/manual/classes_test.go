@@ -40,8 +40,8 @@ var classes = []struct {
 	{needsNodes, regexp.MustCompile(`^commatrix-tests run .*--probe`)},
 	{runs, regexp.MustCompile(`^commatrix-tests run.* (--from|--suite[ =]perimeter( |$))`)},
 	{needsNodes, regexp.MustCompile(`^commatrix-tests (run|run-test|run-suite|cleanup)\b`)},
-	{needsNodes, regexp.MustCompile(`^oc-commatrix (firewall|observe|.*--(host-open-ports|probe))`)},
-	{runs, regexp.MustCompile(`^oc-commatrix (audit|diff|documented|explain|generate|serve)\b`)},
+	{needsNodes, regexp.MustCompile(`^oc-commatrix (firewall|observe|policy show|.*--(host-open-ports|probe))`)},
+	{runs, regexp.MustCompile(`^oc-commatrix (audit|diff|documented|explain|generate|manifests|policy|serve)\b`)},
 	{runs, regexp.MustCompile(`^(commatrix-tests (list|info|images)\b|mkdir )`)},
 	{onNode, regexp.MustCompile(`^(nft delete |systemctl disable |rm .*/etc/commatrix)`)},
 	{builds, regexp.MustCompile(`^(make|go) `)},
@@ -64,7 +64,7 @@ func classOf(c command) class {
 
 // reportsFindings matches the commands whose exit code 1 is an answer. The fixtures are not made to agree.
 var reportsFindings = regexp.MustCompile(
-	`^(oc-commatrix (audit|diff|observe|firewall (drops|status))|commatrix-tests run .*--audit)\b`)
+	`^(oc-commatrix (audit|diff|observe|firewall (drops|status|verify))|commatrix-tests run .*--audit)\b`)
 
 // standInOutput is what a command that is not run prints. Only that of "tool" is needed: it is the next command.
 func standInOutput(c command) string {

@@ -27,7 +27,7 @@ func TestTroubleshootingQuotesRealMessages(t *testing.T) {
 			return err
 		}))
 	}
-	cells := firstCell.FindAllStringSubmatch(read(t, inCheckout(t, "docs/troubleshooting.md")), -1)
+	cells := firstCell.FindAllStringSubmatch(read(t, inCheckout(t, "docs/guides/troubleshooting.md")), -1)
 	if len(cells) == 0 {
 		t.Fatal("the page has no messages")
 	}

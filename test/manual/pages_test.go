@@ -4,7 +4,8 @@ package manual
 
 import (
 	"fmt"
-	"path/filepath"
+	"io/fs"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -14,12 +15,13 @@ import (
 
 func pages(t *testing.T) []string {
 	t.Helper()
-	paths, err := filepath.Glob(inCheckout(t, "docs/*.md"))
-	must(t, err)
 	names := []string{"README.md"}
-	for _, path := range paths {
-		names = append(names, "docs/"+filepath.Base(path))
-	}
+	must(t, fs.WalkDir(os.DirFS(inCheckout(t, ".")), "docs", func(name string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(name, ".md") {
+			names = append(names, name)
+		}
+		return err
+	}))
 	return names
 }
 

@@ -1,4 +1,5 @@
-// Package networkpolicy writes and audits the NetworkPolicies of workloads. docs/network-policies.md is the manual.
+// Package networkpolicy writes and audits the NetworkPolicies of workloads. docs/reference/network-policies.md is the
+// manual.
 package networkpolicy
 
 import (

@@ -55,7 +55,7 @@ func TestAnEntryThatCouldNeverHoldIsRefused(t *testing.T) {
 }
 
 func TestTheManualsExampleNeedsNoCode(t *testing.T) {
-	_, section, _ := strings.Cut(read(t, "docs/derivation.md"), "## Adding a component")
+	_, section, _ := strings.Cut(read(t, "docs/reference/derivation.md"), "## Adding a component")
 	_, example, _ := strings.Cut(section, "```yaml\n")
 	example, _, _ = strings.Cut(example, "```")
 	catalog, err := component.Parse([]byte("components:\n" + example))
@@ -86,7 +86,7 @@ func TestTheRoleAndTheManualsDumpHaveAllSettings(t *testing.T) {
 		}
 		rules = append(rules, role.Rules...)
 	}
-	_, commands, _ := strings.Cut(read(t, "docs/dumps.md"), "```sh\n")
+	_, commands, _ := strings.Cut(read(t, "docs/reference/dumps.md"), "```sh\n")
 	commands, _, _ = strings.Cut(commands, "```")
 	words := regexp.MustCompile(`[\w.-]+`).FindAllString(commands, -1)
 

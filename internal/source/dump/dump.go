@@ -1,5 +1,6 @@
 // Package dump finds the Kubernetes objects in files, folders and archives. It is the one reader of those, and of the
-// JSON and YAML that audits take. It knows how they are saved, and not what they mean. docs/dumps.md is the manual.
+// JSON and YAML that audits take. It knows how they are saved, and not what they mean. docs/reference/dumps.md is the
+// manual.
 package dump
 
 import (

@@ -64,7 +64,7 @@ var plainScalar = regexp.MustCompile(`^[A-Za-z0-9][\w./=+-]*$`)
 
 // skim reads the header of an object in block style, and blanks its managedFields, which are often half of it.
 // It is written by hand because the YAML parser is slow: parsing every object takes three times the CPU time for a
-// must-gather, and fifteen times for a list of 10,000 pods (docs/performance.md).
+// must-gather, and fifteen times for a list of 10,000 pods (docs/development/performance.md).
 func (p *piece) skim() (h header, plain bool) {
 	var (
 		root, child = -1, -1

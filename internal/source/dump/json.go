@@ -9,8 +9,8 @@ import (
 )
 
 // This file cuts JSON by hand. With json.Decoder in its place, a list of 10,000 pods takes nearly half as much CPU time
-// again, all of it in the one goroutine that feeds the workers (docs/performance.md). Nor can that decoder go on after
-// a bad item.
+// again, all of it in the one goroutine that feeds the workers (docs/development/performance.md). Nor can that decoder
+// go on after a bad item.
 
 var errCutOff = errors.New("the file is cut off")
 

@@ -11,7 +11,7 @@ const (
 	gib = 1 << 30
 )
 
-// limits are far above real use. docs/dumps.md states them.
+// limits are far above real use. docs/reference/dumps.md states them.
 type limits struct {
 	// file is the size of one file of objects. Logs are not read, and may have any size.
 	file int64

@@ -23,7 +23,7 @@ const spec = "perimeter: the ingress-node-firewall rules admit all that is neede
 func documentedWaivers(t *testing.T) []waiver.Waiver {
 	t.Helper()
 	g := NewWithT(t)
-	page, err := os.ReadFile("../../../docs/waivers.md")
+	page, err := os.ReadFile("../../../docs/reference/waivers.md")
 	g.Expect(err).NotTo(HaveOccurred())
 	_, section, _ := strings.Cut(string(page), "## ingress-node-firewall\n")
 	_, example, _ := strings.Cut(section, "```yaml\n")
