@@ -50,6 +50,8 @@ linters:
       - linters: [revive]
         text: dot-imports
         source: github.com/onsi/gomega
+      - linters: [lll]
+        source: \+kubebuilder # a marker cannot be broken
 
 formatters:
   enable:

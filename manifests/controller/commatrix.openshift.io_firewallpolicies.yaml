@@ -240,9 +240,6 @@ spec:
                       description: Port is a number, or a range such as 8000-8100.
                       pattern: ^[0-9]{1,5}(-[0-9]{1,5})?$
                       x-kubernetes-int-or-string: true
-                      x-kubernetes-validations:
-                      - message: a port is from 1 to 65535
-                        rule: type(self) != int || self > 0 && self < 65536
                     protocol:
                       anyOf:
                       - type: integer
@@ -275,6 +272,9 @@ spec:
                     rule: 'has(self.port) == (type(self.protocol) == int ? self.protocol
                       in [6, 17, 132] : self.protocol in [''TCP'', ''UDP'', ''SCTP'',
                       ''tcp'', ''udp'', ''sctp''])'
+                  - message: a port is from 1 to 65535
+                    rule: 'has(self.port) && type(self.port) == int ? self.port >
+                      0 && self.port < 65536 : true'
                 maxItems: 5000
                 type: array
             type: object

@@ -33,7 +33,7 @@ func (d *deriver) isTenants(r matrix.Reason) bool {
 
 // holdToCeiling takes out the tenants' openings that exceed it, before they can bear on any other's sources.
 func (d *deriver) holdToCeiling(openings []opening, empty sets.Set[string]) []opening {
-	var tenants, over []matrix.Flow
+	var tenants, over, inVain []matrix.Flow
 	closed := closedBy(slices.Clone(d.denies))
 	openings = slices.DeleteFunc(openings, func(o opening) bool {
 		if !d.isTenants(o.reason) {
@@ -41,8 +41,13 @@ func (d *deriver) holdToCeiling(openings []opening, empty sets.Set[string]) []op
 		}
 		flow := o.row()
 		tenants = append(tenants, flow)
-		if d.opts.Ceiling == nil || d.opts.Ceiling(o.reason.Owner.Namespace, flow) ||
-			closed.Ports(o.group, o.protocol).Contains(o.ports) { // which is decided, and is reported as overruled
+		if d.opts.Ceiling == nil || d.opts.Ceiling(o.reason.Owner.Namespace, flow) {
+			return false
+		}
+		if closed.Ports(o.group, o.protocol).Contains(o.ports) { // which is decided, and is reported as overruled
+			if d.passesTheRules(o.reason) && !empty.Has(o.group) {
+				inVain = append(inVain, flow)
+			}
 			return false
 		}
 		if !empty.Has(o.group) {
@@ -51,6 +56,7 @@ func (d *deriver) holdToCeiling(openings []opening, empty sets.Set[string]) []op
 		return true
 	})
 	d.result.Tenants, d.result.Waiting = matrix.New(tenants...), matrix.New(over...)
+	d.result.Unenforceable = matrix.New(inVain...)
 	return openings
 }
 
@@ -83,7 +89,7 @@ func (d *deriver) denyLapsed() {
 			deny(flow, unstated, "the ceiling, since the port waits for a decision")
 		}
 	}
-	r.Unenforceable = matrix.New(unenforceable...)
+	r.Unenforceable = r.Unenforceable.Union(matrix.New(unenforceable...))
 
 	opts := ruleset.Options{Networks: r.Networks, NodePorts: nodePorts, RestrictSources: d.opts.Rules.RestrictSources}
 	for _, group := range r.Groups {

@@ -75,6 +75,11 @@ func TestOnlyATenantsPortWaits(t *testing.T) {
 		g.Expect(fateOn(t, r, "a", port, stranger)).To(Equal(want), "port %d", port)
 	}
 
+	inVain := ownRow(7105, "")
+	inVain.Denied = true
+	opts.Rows = append(opts.Rows, inVain)
+	g.Expect(ports(underPolicy(t, opts, objects...).Unenforceable)).To(ContainElement("7105"), "a deny closes no hostPort")
+
 	opts.Rules.GuardNAT = true
 	r = underPolicy(t, opts, objects...)
 	g.Expect(r.Unenforceable.Flows()).To(BeEmpty())

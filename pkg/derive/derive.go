@@ -55,7 +55,7 @@ type Result struct {
 	// Undecided holds what no row allows or denies of a node-port range that is too wide to be open by default.
 	Undecided matrix.Matrix
 	// Tenants holds the ports that tenants' workloads ask for, and Waiting those of them that exceed the ceiling and of
-	// which no row speaks. Unenforceable is the part of Waiting that is reachable all the same.
+	// which no row speaks. Unenforceable holds those beyond it that are reachable all the same, even if a row denies them.
 	Tenants, Waiting, Unenforceable matrix.Matrix
 	// WideRange is set for such a range, decided or not.
 	WideRange bool

@@ -161,6 +161,8 @@ func stagedByPool(t *testing.T, c *cluster) {
 	ours := func() string { return c.kubectl(t, "get", "machineconfigs", "-l", roleLabel, "--output=name") }
 	part := policyFile(t, "{rows: [{protocol: VRRP, nodeSelector: kubernetes.io/hostname=w1}]}")
 	c.firewall(t, "apply", "--policy", part).Expect(t, 2, "only a part of pool worker", "No rule was changed")
+	c.firewall(t, "apply", "--custom-node-group=edge=kubernetes.io/hostname=w1", "--group=worker").
+		Expect(t, 2, "group edge (w1) is not a MachineConfigPool", "No rule was changed")
 
 	g.Expect(c.firewall(t, "apply", "--nodes=kubernetes.io/hostname=w1").Must(t).Stderr).To(ContainSubstring("staged"))
 	g.Expect(c.rulesOn(t, "w1")).NotTo(BeEmpty())
@@ -173,7 +175,16 @@ func stagedByPool(t *testing.T, c *cluster) {
 	g.Expect(ours()).To(And(ContainSubstring(ourConfig+"master"), Not(ContainSubstring(ourConfig+"worker"))))
 
 	c.firewall(t, "apply", "--group=worker").Must(t)
-	c.firewall(t, "verify", "--require=enforce").Must(t)
+	c.firewall(t, "verify", "--require=enforce", "--destDir", t.TempDir()).Must(t)
+
+	const dropIns = "/etc/systemd/system/nftables.service.d"
+	c.on(t, "w1", "mkdir "+dropIns+`; printf '[Service]\nExecStart=\nExecStart=true\n' >`+dropIns+"/off.conf")
+	altered := c.firewall(t, "status")
+	c.on(t, "w1", "rm -r "+dropIns)
+	g.Expect(altered.Stdout).To(ContainSubstring("node w1 may not load its rules at boot"))
+
+	c.firewall(t, "apply", "--nodes=kubernetes.io/hostname").Must(t)
+	g.Expect(ours()).To(ContainSubstring(ourConfig+"worker"), "a selector that matches every node only stages too")
 }
 
 func controlledByPool(t *testing.T, c *cluster) {
@@ -187,7 +198,11 @@ func controlledByPool(t *testing.T, c *cluster) {
 	c.kubectl(t, "create", "--filename", policyFile(t, "{reconcile: Automatic, rollout: {watchFor: 0s}}"))
 	g.Expect(c.await(t, v1alpha1.Progressing, "Pending").NodesWithoutRules).To(Equal([]string{"w1", "w2"}))
 	pause("false")
+	g.Eventually(func() string { return c.kubectl(t, "get", "machineconfigs") }).Should(ContainSubstring(ourConfig + "worker"))
+	c.on(t, "w2", "pkill --signal KILL --full ^/usr/bin/commatrix-controller")
 	c.await(t, v1alpha1.Progressing, "UpToDate")
-	c.firewall(t, "verify", "--require=enforce").Must(t)
+	g.Expect(c.policy(t)).To(ContainSubstring("Reboot"), "the next controller ends the rollout")
+	g.Expect(c.kubectl(t, "get", "namespaces")).NotTo(ContainSubstring("commatrix-plugin-auto-"))
+	c.firewall(t, "verify", "--require=enforce", "--destDir", t.TempDir()).Must(t)
 	g.Expect(c.on(t, "w1", "cat /etc/sysconfig/nftables.conf")).To(ContainSubstring("held_by_commatrix-plugin-auto-"))
 }

@@ -8,9 +8,13 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/firewall/enforce"
 	"github.com/commatrix-tests/commatrix-tests/internal/firewall/probe"
+	"github.com/commatrix-tests/commatrix-tests/internal/firewall/store"
+	"github.com/commatrix-tests/commatrix-tests/internal/kube"
+	"github.com/commatrix-tests/commatrix-tests/pkg/api/v1alpha1"
 	"github.com/commatrix-tests/commatrix-tests/test/internal/apiserver"
 	"github.com/commatrix-tests/commatrix-tests/test/internal/program"
 )
@@ -22,7 +26,8 @@ func policyFile(t *testing.T, spec string) string {
 
 func TestAnAPIServerHoldsPoliciesToTheSchema(t *testing.T) {
 	g := NewWithT(t)
-	c := &cluster{env: []string{"KUBECONFIG=" + apiserver.Start(t).Kubeconfig, "KUBECACHEDIR=" + t.TempDir()}}
+	server := apiserver.Start(t)
+	c := &cluster{env: []string{"KUBECONFIG=" + server.Kubeconfig, "KUBECACHEDIR=" + t.TempDir()}}
 	c.kubectlPath = program.NewLab(t).Line(t, "tool", "kubectl")
 	plugin := func(args ...string) program.Result {
 		return program.Run(t, program.Command(c.env, program.Build(t, "oc-commatrix"), args...))
@@ -47,6 +52,15 @@ func TestAnAPIServerHoldsPoliciesToTheSchema(t *testing.T) {
 	shown := plugin("policy", "show").Must(t).Stdout
 	c.kubectl(t, "replace", "--filename", file(t, "shown.yaml", shown))
 	g.Expect(plugin("policy", "show").Must(t).Stdout).To(And(Equal(shown), ContainSubstring("port: 80-90")))
+
+	// Three rollouts have read the same policy. The controller's is recorded last, and gives way.
+	policies := store.Store{Client: &kube.Client{Interface: kubernetes.NewForConfigOrDie(server.Config)}}
+	for _, rate := range []string{"1/hour", "2/hour", "3/hour"} {
+		next := store.Next(nil, v1alpha1.Spec{LogRate: rate}, nil)
+		g.Expect(policies.Record(t.Context(), next, nil, rate == "3/hour")).To(Succeed())
+	}
+	g.Expect(plugin("firewall", "history").Must(t).Stdout).
+		To(And(MatchRegexp(`(?s)\Arevision 2,.*2/hour.*revision 1,.*1/hour`), Not(ContainSubstring("3/hour"))))
 }
 
 // remembered is the days after the first, on one node.
@@ -68,6 +82,9 @@ func remembered(t *testing.T, c *cluster) {
 	g.Expect([]bool{reaches("7030"), reaches("7031")}).To(Equal([]bool{true, false}))
 	g.Expect(c.firewall(t, "history").Must(t).Stdout).
 		To(MatchRegexp(`\Arevision 3, \S+, by kubernetes-admin; rolled back to revision 1\n  - allow tcp/7031`))
+
+	c.kubectl(t, "patch", "firewallpolicy", "cluster", "--type=merge", "--patch", `{"spec": {"mode": "audit"}}`)
+	g.Expect(c.firewall(t, "rollback").Must(t).Stdout).To(HavePrefix("policy: revision 3, as before"), "only the edit goes")
 
 	dir := t.TempDir()
 	c.firewall(t, "verify", "--require=enforce", "--destDir", dir).Must(t)
@@ -107,10 +124,11 @@ table inet openshift_filter {
 END`)
 	}
 	c.firewall(t, "apply", "--policy", policyFile(t, "{}"), "--cut-undecided").
-		Expect(t, 2, "present rules open", "tcp/7032-7033", "--yes", "No rule was changed")
+		Expect(t, 2, "present rules open", "tcp/7033", "lacks restrictSources", "--yes", "No rule was changed")
 	plan := c.firewall(t, "apply").Must(t).Stdout
 	g.Expect(plan).To(And(
 		ContainSubstring("+ restrictSources true"), Not(ContainSubstring("closes:")),
+		ContainSubstring("+ allow tcp/7033 on group worker ("),
 		ContainSubstring("+ allow tcp/7032 from 10.200.0.1/32 on group worker on nodes with kubernetes.io/hostname in (w1)")))
 	g.Expect(c.connects(t, "outer", "10.200.0.11:7032")).To(BeTrue())
 	g.Expect(c.connects(t, "w2", "10.200.0.11:7032")).To(BeFalse())
@@ -126,6 +144,9 @@ func staged(t *testing.T, c *cluster) {
 		return "--policy=" + policyFile(t, "{rows: [{protocol: TCP, port: 7034, interfaces: ["+name+"], sources: [10.200.0.1]}]}")
 	}
 	c.firewall(t, "apply", on("eth7")).Expect(t, 2, "no interface eth7", "No rule was changed")
+	c.on(t, "w1", "ip link add br7 type bridge; ip link add eth7 master br7 type veth")
+	c.firewall(t, "apply", on("eth7"), "--nodes=kubernetes.io/hostname=w1").Expect(t, 2, "The port of a bridge")
+	c.on(t, "w1", "ip link delete eth7; ip link delete br7")
 	g.Expect(c.firewall(t, "apply", on("eth0"), "--nodes=kubernetes.io/hostname=w1").Must(t).Stderr).
 		To(ContainSubstring("They are staged"))
 	g.Expect([]string{c.rulesOn(t, "w2"), c.rulesOn(t, "cp")}).To(HaveEach(BeEmpty()))

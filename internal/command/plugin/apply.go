@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-
 	"github.com/spf13/pflag"
 	"k8s.io/apimachinery/pkg/labels"
 
@@ -22,7 +21,6 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/openshift/machineconfig"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/pkg/api/v1alpha1"
-	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
 // apply is "firewall apply", and "firewall rollback" too.
@@ -128,11 +126,12 @@ func (a *apply) roll(ctx context.Context, cmd *cobra.Command, v visit, request e
 	if err := plan.RefuseUndecided(); err != nil {
 		return fmt.Errorf("%w\nNo rule was changed", err)
 	}
-	if lost := change.Lost.For(matrix.EveryGroup, change.Lost.Groups()...); len(lost.Flows()) > 0 {
-		v.Report.Warn("the nodes' present rules open " + names(lost) + ", for which this policy has no row")
-		if !a.dryRun && !a.yes && !cli.CanAsk(cmd) {
-			return errors.New("add rows for those ports, or pass --yes to close them\nNo rule was changed")
-		}
+	for _, departure := range change.Departures {
+		v.Report.Warn(departure)
+	}
+	if len(change.Departures) > 0 && !a.dryRun && !a.yes && !cli.CanAsk(cmd) {
+		return errors.New("this policy gives up part of the nodes' present rules: add that to it, or pass --yes\n" +
+			"No rule was changed")
 	}
 	if a.dryRun {
 		return nil

@@ -56,7 +56,7 @@ func changeOf(listings wire.Listings, listening matrix.Matrix) string {
 	text := fmt.Sprintf("  mode:    %s, to %s\n", now.Mode(), next.Mode())
 	line := func(label string, m matrix.Matrix) {
 		if len(m.Flows()) > 0 {
-			text += fmt.Sprintf("  %-8s %s\n", label+":", names(m))
+			text += fmt.Sprintf("  %-8s %s\n", label+":", enforce.Names(m))
 		}
 	}
 	if !listings.Loaded.Exists {
@@ -71,12 +71,4 @@ func changeOf(listings wire.Listings, listening matrix.Matrix) string {
 		text += fmt.Sprintf("  closed although %s\n", flow.Reasons[0].Detail)
 	}
 	return text
-}
-
-func names(m matrix.Matrix) string {
-	var list []string
-	for _, flow := range m.Flows() {
-		list = append(list, flow.String())
-	}
-	return strings.Join(list, ", ")
 }

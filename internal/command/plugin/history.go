@@ -88,7 +88,9 @@ func newRollback(connection *kube.Flags) *cobra.Command {
 		Use:   "rollback [REVISION]",
 		Short: "Apply an earlier revision of the policy, by default the one before",
 		Long: `Apply an earlier revision of the policy, by default the one before, as a new revision. The rules are derived
-afresh, and go the way of "firewall apply". An allow that this takes away counts as denied.`,
+afresh, and go the way of "firewall apply". An allow that this takes away counts as denied.
+
+If the stored policy has an edit that never reached the nodes, the default is the revision that they have.`,
 		Example: `  oc commatrix firewall rollback --dry-run
   oc commatrix firewall rollback 3`,
 		Args: cobra.MaximumNArgs(1),
@@ -97,7 +99,7 @@ afresh, and go the way of "firewall apply". An allow that this takes away counts
 			if err != nil {
 				return err
 			}
-			earlier, err := revisionMeant(stored.Status.History, args)
+			earlier, err := revisionMeant(stored, args)
 			if err != nil {
 				return err
 			}
@@ -115,8 +117,11 @@ afresh, and go the way of "firewall apply". An allow that this takes away counts
 	return cmd
 }
 
-func revisionMeant(history []v1alpha1.Revision, args []string) (v1alpha1.Revision, error) {
-	i, wanted := 1, "before the present one"
+func revisionMeant(stored *v1alpha1.FirewallPolicy, args []string) (v1alpha1.Revision, error) {
+	history, i, wanted := stored.Status.History, 1, "before the present one"
+	if len(history) > 0 && policy.Edited(stored) { // then the edit is what has to go
+		i = 0
+	}
 	if len(args) > 0 {
 		wanted = strconv.Quote(args[0])
 		i = slices.IndexFunc(history, func(r v1alpha1.Revision) bool { return fmt.Sprint(r.Number) == args[0] })

@@ -97,3 +97,15 @@ func TestARowEnds(t *testing.T) {
 	g.Expect(until("2001-01-01")).To(And(
 		ContainSubstring("Closed on purpose: tcp/7000"), Not(MatchRegexp("dport.*7000")), MatchRegexp("dport.*9100")))
 }
+
+func TestANameThatTheClusterLacksIsATypoUntilItWasApplied(t *testing.T) {
+	g := NewWithT(t)
+	for _, spec := range []string{
+		"{rows: [{protocol: VRRP, action: deny, group: wroker}]}", "{groups: [{name: wroker, mode: audit}]}",
+	} {
+		generate := []string{"generate", "--destDir=-"}
+		g.Expect(run(t, "", stored(t, spec, generate...)...).err).To(MatchError(ContainSubstring(`"wroker"`)))
+		applied := spec + "\nstatus: {history: [{number: 1, spec: " + spec + "}]}"
+		g.Expect(must(t, stored(t, applied, generate...)...).stderr).To(ContainSubstring(`"wroker"`))
+	}
+}

@@ -81,6 +81,7 @@ type controller struct {
 	// These belong to the loop that visits.
 	standing *enforce.Site
 	rolled   rolled
+	swept    bool
 }
 
 // Run returns when the context ends, or when another controller has taken the lease.

@@ -106,14 +106,20 @@ func lacking(rows matrix.Matrix, due ruleset.Decisions, node enforce.Node) []mat
 	})
 }
 
-// noteRules reports whether the rules of any group are not what they last were.
-func (c *controller) noteRules(plan *rollout.Plan) (changed bool) {
+// digest changes whenever the rules of any group would.
+func digest(plan *rollout.Plan) [sha256.Size]byte {
 	hash, decisions := sha256.New(), plan.Survey.Decide(plan.Open, plan.Rules)
+	fmt.Fprintln(hash, plan.Survey.Policy.Stored.Generation)
 	for _, group := range plan.Survey.Groups {
 		fmt.Fprintln(hash, group.Name, group.Nodes, plan.Rules.Audits(group.Name), decisions[group.Name].Openings())
 	}
+	return [sha256.Size]byte(hash.Sum(nil))
+}
+
+// noteRules reports whether the rules of any group are not what they last were.
+func (c *controller) noteRules(plan *rollout.Plan) (changed bool) {
+	sum := digest(plan)
 	c.learn(func(k *knowledge) {
-		sum := [sha256.Size]byte(hash.Sum(nil))
 		if changed = sum != k.rules; changed {
 			k.rules, k.changed = sum, time.Now()
 		}

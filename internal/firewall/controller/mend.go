@@ -39,6 +39,15 @@ type rolled struct {
 	nodes []string
 }
 
+// covers reports whether it gave a node the very rules that a survey asks for.
+func (r rolled) covers(node string, found *judge.Survey) bool {
+	if !slices.Contains(r.nodes, node) {
+		return false
+	}
+	plan, err := rollout.Intent{}.Under(found).For(found)
+	return err == nil && digest(plan) == r.rules
+}
+
 func isHalted(policy *v1alpha1.FirewallPolicy) bool {
 	halt := meta.FindStatusCondition(policy.Status.Conditions, v1alpha1.Halted)
 	return halt != nil && halt.Status == metav1.ConditionTrue && halt.ObservedGeneration == policy.Generation
@@ -77,8 +86,11 @@ func (c *controller) mend(ctx context.Context, found *judge.Survey, nodes []enfo
 		switch {
 		case node.Busy:
 			return rest(soon, "Waiting", "a rollout is on trial on node "+node.Name)
-		case node.Mode == enforce.Unread, len(node.Findings) == 0:
-		case slices.Contains(last.nodes, node.Name) && last.rules == known.rules:
+		case node.Mode == enforce.Unread:
+		case stored.Status.Attempts > 0: // a rollout was cut short, perhaps in its pools' update, and has to be ended
+			lacking = append(lacking, node.Name)
+		case len(node.Findings) == 0:
+		case last.covers(node.Name, found):
 			return soon, c.halt(ctx, stored, "RulesDoNotStay", "straight after a rollout, "+node.Findings[0].Message)
 		default:
 			lacking = append(lacking, node.Name)
@@ -86,6 +98,10 @@ func (c *controller) mend(ctx context.Context, found *judge.Survey, nodes []enfo
 	}
 	if len(lacking) == 0 {
 		c.learn(func(k *knowledge) { k.unsettled = time.Time{} })
+		if !c.swept { // the last controller may have been killed before it had deleted its rollout's pods
+			other, err := c.makeWay(ctx)
+			c.swept = err == nil && other == ""
+		}
 		if err := c.adopt(ctx, found); err != nil {
 			return 0, err
 		}
@@ -109,9 +125,9 @@ func (c *controller) mend(ctx context.Context, found *judge.Survey, nodes []enfo
 	case ctx.Err() != nil:
 		return 0, context.Cause(ctx)
 	case err == nil:
-		c.rolled = rolled{known.rules, begun}
+		c.rolled = begun
 		return time.Millisecond, nil
-	case begun != nil:
+	case begun.nodes != nil:
 		return time.Millisecond, c.halt(ctx, stored, "TrialFailed", err.Error())
 	case errors.Is(err, enforce.ErrPending):
 		return rest(c.VerifyEvery, "Pending", err.Error())
@@ -119,15 +135,14 @@ func (c *controller) mend(ctx context.Context, found *judge.Survey, nodes []enfo
 	return rest(c.VerifyEvery, "Blocked", err.Error())
 }
 
-// adopt makes a revision of a spec that has changed in nothing that the nodes hold. The last attempt, if it was cut
-// short after they had confirmed its rules, ends here too.
+// adopt makes a revision of a spec that has changed in nothing that the nodes hold.
 func (c *controller) adopt(ctx context.Context, found *judge.Survey) error {
 	chosen := found.Policy
 	next := store.Next(chosen.Stored, chosen.Whole(found.Tenants), chosen.RolledBack)
-	if len(found.Unread) > 0 || next.Author != "" && chosen.Stored.Status.Attempts == 0 {
+	if len(found.Unread) > 0 || next.Author != "" {
 		return nil
 	}
-	return c.policies.Record(ctx, next)
+	return c.policies.Record(ctx, next, chosen.Stored, true)
 }
 
 func (c *controller) halt(ctx context.Context, stored *v1alpha1.FirewallPolicy, reason, why string) error {
@@ -151,47 +166,47 @@ func (c *controller) makeWay(ctx context.Context) (other string, _ error) {
 	return "", errors.Join(err, debugpod.DeleteNamespaces(ctx, c.client, names...))
 }
 
-// roll goes the way of "firewall apply", with none of the flags that lift a refusal. It returns the nodes on which it
-// began to load rules.
-func (c *controller) roll(ctx context.Context, stored *v1alpha1.FirewallPolicy, lacking []string) ([]string, error) {
+// roll goes the way of "firewall apply", with none of the flags that lift a refusal. It returns the rules that it
+// began to load.
+func (c *controller) roll(ctx context.Context, stored *v1alpha1.FirewallPolicy, lacking []string) (rolled, error) {
 	site, err := c.site(ctx)
 	if err != nil {
-		return nil, err
+		return rolled{}, err
 	}
 	site.Report, site.Surveyor.Progress = c.report, c.report
 	if site.Nodes, err = roster.List(ctx, c.client); err != nil {
-		return nil, err
+		return rolled{}, err
 	}
 	if site.Pools, err = mco.Find(ctx, c.client, c.report, rollout.DefaultStallAfter); err != nil {
-		return nil, err
+		return rolled{}, err
 	}
 	defer func() { _ = site.Fleet.Close(context.WithoutCancel(ctx)) }() // or else before the next rollout
 	if err := site.Fleet.Start(ctx, c.report, site.Nodes.Names()); err != nil {
-		return nil, err
+		return rolled{}, err
 	}
 	change, err := site.Prepare(ctx, enforce.Request{Intent: rollout.Intent{Persist: true}, Mend: lacking, Unattended: true})
 	if err != nil {
-		return nil, err
+		return rolled{}, err
 	}
 	// Somebody may have been quicker, since the visit.
 	if now := change.Survey.Policy.Stored; now == nil || now.Generation != stored.Generation {
-		return nil, errors.New("the policy has changed meanwhile")
+		return rolled{}, errors.New("the policy has changed meanwhile")
 	} else if reason, message := whyNot(change.Survey); reason != "" {
-		return nil, errors.New(message)
+		return rolled{}, errors.New(message)
 	}
-	if lost := change.Lost.Flows(); len(lost) > 0 {
-		return nil, fmt.Errorf(`the nodes have rules from before the policy, which has no row for %v: add those, or run `+
-			`"oc commatrix firewall apply" once`, lost)
+	if len(change.Departures) > 0 {
+		return rolled{}, fmt.Errorf(`%s: change the policy, or run "oc commatrix firewall apply --yes" once`,
+			strings.Join(change.Departures, "; "))
 	}
 	if err := change.Plan.RefuseUndecided(); err != nil {
-		return nil, err
+		return rolled{}, err
 	}
 	nodes := change.Rollout.Nodes()
 	err = c.setConditions(ctx, func(status *v1alpha1.Status) { status.Attempts++ }, observing(stored, condition(
 		v1alpha1.Progressing, true, "RollingOut", fmt.Sprintf("revision %d goes to %s", change.Revision.Number, fanout.Name(nodes)),
 	)))
 	if err != nil {
-		return nil, err
+		return rolled{}, err
 	}
-	return nodes, change.Apply(ctx)
+	return rolled{digest(change.Plan), nodes}, change.Apply(ctx)
 }

@@ -94,15 +94,17 @@ func decidedOf(waiting []v1alpha1.Port) metav1.Condition {
 		return condition(v1alpha1.Decided, true, "NothingWaits", "no tenant's port exceeds the ceiling")
 	}
 	var ports []string
+	advice := ": raise the ceiling, or add a row that allows or denies each"
 	for _, port := range waiting {
 		text := fmt.Sprintf("%s of %s", port.Port, port.Owner.Namespace)
 		if port.NotEnforceable {
 			text += " (open, and not enforceable)"
+			advice = ": raise the ceiling, or add a row. A deny closes what is not enforceable only with guardNAT, if at all"
 		}
 		ports = append(ports, text)
 	}
 	return condition(v1alpha1.Decided, false, "PortsWait",
-		"raise the ceiling, or add a row, for "+progress.Abridge(ports, named))
+		"beyond the ceiling are "+progress.Abridge(ports, named)+advice)
 }
 
 // verifiedOf is false for any node that is known to be wrong, and otherwise unknown for anything that is in doubt.

@@ -52,8 +52,8 @@ type Change struct {
 	Listings map[string]wire.Listings
 	// Pending says why each node that was meant to get the rules has to wait.
 	Pending map[string]string
-	// Lost holds the ports that rules from before any policy admit, and that the new ones close though no row denies them.
-	Lost matrix.Matrix
+	// Departures says what rules from before any policy do, and the first one would give up without a word.
+	Departures []string
 
 	site    Site
 	request Request
@@ -100,10 +100,7 @@ func (c *Change) revise(ctx context.Context) error {
 	spec := chosen.Whole(c.Survey.Tenants)
 	if intent := c.Plan.Intent(); intent.ForRelease != "" && intent.Documents.Given() {
 		spec.ForRelease = "" // whoever reads the policy next does not have those documents
-		for _, row := range policy.RowsOf(c.Plan.Ahead) {
-			row.Reason, row.Sources = "for release "+intent.ForRelease, nil
-			spec.Rows = append(spec.Rows, row)
-		}
+		spec.Rows = append(spec.Rows, rowsAhead(c.Plan.Ahead, c.Plan.Open, intent)...)
 	}
 	c.Revision = store.Next(chosen.Stored, spec, chosen.RolledBack)
 	if c.Revision.Removed = false; c.Revision.Author == "" {
@@ -116,12 +113,26 @@ func (c *Change) revise(ctx context.Context) error {
 	return store.Store{Client: c.site.Fleet.Client}.Check(ctx, spec)
 }
 
+// rowsAhead makes rows of what a later release needs. A user's row beats a plain deny, and its sources always hold.
+// Neither is true of those ports, and the stored rows must give the rules that were tried.
+func rowsAhead(ahead, all matrix.Matrix, intent rollout.Intent) []v1alpha1.Row {
+	rows := policy.RowsOf(ahead.Without(closed(all)))
+	for i := range rows {
+		if rows[i].Reason = "for release " + intent.ForRelease; !intent.Rules.RestrictSources {
+			rows[i].Sources = nil
+		}
+	}
+	return rows
+}
+
 func (c *Change) render(ctx context.Context, pools []string) (err error) {
 	s, intent := c.site, c.Plan.Intent()
 	r := &rollout.Rollout{
 		Agents: s.Agents, Progress: s.Report, Holder: s.Fleet.Namespace, ControlPlane: s.Nodes.ControlPlane(),
 		ConfirmWithin: intent.ConfirmWithin, Persist: intent.Persist, Pools: s.Pools,
-		Partial: len(intent.Only) < len(s.Nodes.Nodes), Auditing: slices.DeleteFunc(slices.Clone(intent.Only), c.Plan.Enforces),
+		// Even a selector that matches every node only stages, and must leave the MachineConfigs.
+		Partial:  len(intent.Only) < len(s.Nodes.Nodes) || c.request.Nodes != nil,
+		Auditing: slices.DeleteFunc(slices.Clone(intent.Only), c.Plan.Enforces),
 	}
 	c.Rollout = r
 	mark := func(string) string { return wire.MarkRevision(c.Revision.Number) }
@@ -161,12 +172,12 @@ func (c *Change) check(ctx context.Context) error {
 	var failed fanout.Errors
 	c.Listings, failed = rollout.List(ctx, c.site.Agents, nil, c.Rollout.Rules)
 	if c.Survey.Policy.Stored.Applied() == nil {
-		c.Lost = c.lost()
+		c.Departures = c.departures()
 	}
 	return failed.Err()
 }
 
-// checkInterfaces refuses a row whose interfaces a node lacks: an allow would admit nobody there, and a deny stop nobody.
+// checkInterfaces refuses a row whose interfaces a node lacks: an allow would admit nobody, and a deny stop nobody.
 func (c *Change) checkInterfaces(ctx context.Context) error {
 	rows := slices.DeleteFunc(c.Plan.Open.Rows(), func(row matrix.Flow) bool { return row.Interfaces.All() })
 	if len(rows) == 0 || c.request.Intent.Force {
@@ -176,8 +187,9 @@ func (c *Change) checkInterfaces(ctx context.Context) error {
 		tenure, err := remote.Call(ctx, c.site.Agents.OnHost(node), wire.Status, wire.Nothing{})
 		for _, row := range matrix.New(rows...).For(c.Survey.GroupOf(node)).Rows() {
 			if err == nil && !slices.ContainsFunc(tenure.Interfaces, row.Interfaces.Has) {
-				err = fmt.Errorf("it has no interface %s, which the row for %s names: correct the name, keep the row to the "+
-					"nodes that have it, or pass --force", row.Interfaces, row)
+				err = fmt.Errorf("it has no interface %s, which the row for %s names. The port of a bridge or a bond does not "+
+					"count, since packets arrive on its master, such as br-ex. Correct the name, keep the row to the nodes that "+
+					"have it, or pass --force", row.Interfaces, row)
 			}
 		}
 		return err
@@ -217,5 +229,5 @@ func (c *Change) store(ctx context.Context, policies store.Store) error {
 			c.site.Report.Warn("somebody has changed the stored policy meanwhile, and it stays as they left it")
 		}
 	}
-	return policies.Record(ctx, c.Revision)
+	return policies.Record(ctx, c.Revision, c.Survey.Policy.Stored, c.request.Unattended)
 }

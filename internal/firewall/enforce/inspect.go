@@ -15,6 +15,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/nftable"
 	"github.com/commatrix-tests/commatrix-tests/internal/node/agent/remote"
 	"github.com/commatrix-tests/commatrix-tests/internal/node/agent/wire"
+	"github.com/commatrix-tests/commatrix-tests/internal/openshift/machineconfig"
 	"github.com/commatrix-tests/commatrix-tests/pkg/api/v1alpha1"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
@@ -134,6 +135,9 @@ func inspect(ctx context.Context, agent *remote.Agent, survey *judge.Survey, int
 	}
 	drift := rollout.Drift(n.Name, n.Group, listings).Findings
 	n.Findings, n.Warnings = append(n.Findings, drift...), plan.Warnings
+	if tenure.BootRules == "" && boot != "" && commandsOf(tenure.PoolUnitText) != commandsOf(machineconfig.Unit) {
+		tenure.BootFault = wire.PoolUnit + " is not the unit that the MachineConfig wrote"
+	}
 	if tenure.BootFault != "" {
 		n.Failf(matrix.Excess, "may not load its rules at boot: %s", tenure.BootFault)
 	}

@@ -2,6 +2,7 @@ package enforce
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/judge"
 	"github.com/commatrix-tests/commatrix-tests/pkg/api/v1alpha1"
@@ -29,4 +30,13 @@ func Ports(m matrix.Matrix, notEnforceable bool) (ports []v1alpha1.Port) {
 		ports[index[k]].Groups = append(ports[index[k]].Groups, flow.Group)
 	}
 	return ports
+}
+
+// Names lists the ports in one line.
+func Names(m matrix.Matrix) string {
+	var list []string
+	for _, flow := range m.Flows() {
+		list = append(list, flow.String())
+	}
+	return strings.Join(list, ", ")
 }

@@ -43,11 +43,11 @@ func (c *Change) scope(ctx context.Context) (intent rollout.Intent, pools []stri
 			return intent, nil, err
 		}
 		ready := slices.DeleteFunc(slices.Clone(groups), func(g derive.Group) bool { return waiting[g.Name] != "" })
-		if err := c.site.Pools.Check(ctx, ready); err != nil {
-			return intent, nil, err
-		}
 		for _, group := range ready {
 			pools = append(pools, group.Name)
+		}
+		if err := c.site.Pools.Check(ctx, reachedBy(pools, c.Survey.Groups)); err != nil {
+			return intent, nil, err
 		}
 	}
 
@@ -75,6 +75,15 @@ func (c *Change) scope(ctx context.Context) (intent rollout.Intent, pools []stri
 		}
 	}
 	return intent, pools, err
+}
+
+// reachedBy returns the groups that the pools' MachineConfigs would reach, whether or not they were meant.
+func reachedBy(pools []string, groups []derive.Group) []derive.Group {
+	return slices.DeleteFunc(slices.Clone(groups), func(g derive.Group) bool {
+		return !slices.ContainsFunc(pools, func(pool string) bool {
+			return pool == g.Name || pool == g.PartOf || slices.Contains(g.Pools, pool)
+		})
+	})
 }
 
 // chosen returns the groups that the request is for, each with only the nodes that it is for.

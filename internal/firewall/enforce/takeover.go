@@ -2,7 +2,6 @@ package enforce
 
 import (
 	"context"
-	"maps"
 	"net/netip"
 	"slices"
 	"strings"
@@ -79,25 +78,36 @@ func rowsOfTables(plan *rollout.Plan, loaded map[string]nftable.Loaded) (rows []
 		hostnames[node.Name] = node.Labels[corev1.LabelHostname]
 	}
 	for _, group := range plan.Survey.Groups {
-		// The nodes of a custom group that is now forgotten have other rows than the rest.
-		byRows, holders := map[string][]v1alpha1.Row{}, map[string][]string{}
+		var (
+			stated  []v1alpha1.Row
+			holders = map[string][]string{}
+			tables  int
+		)
 		for _, node := range group.Nodes {
 			if table, has := loaded[node]; has {
-				own := policy.RowsOf(remnants(table, decisions[group.Name], plan, group.Name))
-				key := strings.Join(policy.Lines(v1alpha1.Spec{Rows: own}), "\n")
-				byRows[key], holders[key] = own, append(holders[key], hostnames[node])
+				tables++
+				for _, row := range policy.RowsOf(remnants(table, decisions[group.Name], plan, group.Name)) {
+					if holders[lineOf(row)] == nil {
+						stated = append(stated, row)
+					}
+					holders[lineOf(row)] = append(holders[lineOf(row)], hostnames[node])
+				}
 			}
 		}
-		for _, key := range slices.Sorted(maps.Keys(byRows)) {
-			for _, row := range byRows[key] {
-				if row.Reason = takenOver; len(byRows) > 1 {
-					row.NodeSelector = corev1.LabelHostname + " in (" + strings.Join(holders[key], ",") + ")"
-				}
-				rows = append(rows, row)
+		for _, row := range stated {
+			// The nodes of a custom group that is now forgotten have other rows than the rest.
+			if own := holders[lineOf(row)]; len(own) < tables {
+				row.NodeSelector = corev1.LabelHostname + " in (" + strings.Join(own, ",") + ")"
 			}
+			row.Reason = takenOver
+			rows = append(rows, row)
 		}
 	}
 	return rows
+}
+
+func lineOf(row v1alpha1.Row) string {
+	return strings.Join(policy.Lines(v1alpha1.Spec{Rows: []v1alpha1.Row{row}}), "")
 }
 
 func remnants(table nftable.Loaded, due ruleset.Decisions, plan *rollout.Plan, group string) matrix.Matrix {
@@ -162,15 +172,42 @@ func without(networks, others []netip.Prefix) []netip.Prefix {
 	return set.Prefixes()
 }
 
-// lost returns the ports that a node's table opens, that its new rules close, and that no row denies.
-func (c *Change) lost() (lost matrix.Matrix) {
+// departures holds a first policy against the nodes' tables. It names the ports that would close though no row denies
+// them and, unless the policy was taken from those tables, the protection that would go.
+func (c *Change) departures() (found []string) {
+	var lost, wider matrix.Matrix
+	var restricted, guarded bool
 	for node, l := range c.Listings {
-		group := c.Survey.GroupOf(node)
-		denied := c.Plan.Open.For(group).Denied()
-		for i := range denied {
-			denied[i].Denied = false
+		group, before := c.Survey.GroupOf(node), l.Loaded
+		lost = lost.Union(before.Open().Without(l.Due.Open()).For(group).Without(closed(c.Plan.Open.For(group))))
+		if chosen := c.Survey.Policy; chosen.Stored == nil && chosen.Asked.Spec == nil {
+			continue
 		}
-		lost = lost.Union(l.Loaded.Open().Without(l.Due.Open()).For(group).Without(matrix.New(denied...)))
+		restricted = restricted || before.RestrictSources && !l.Due.RestrictSources
+		guarded = guarded || before.GuardNAT && !l.Due.GuardNAT
+		wider = wider.Union(matrix.New(slices.DeleteFunc(nftable.Resourced(before, l.Due).Flows(), func(f matrix.Flow) bool {
+			return len(without(l.Due.Admitted(f.Protocol, f.Ports.Min), before.Admitted(f.Protocol, f.Ports.Min))) == 0
+		})...))
 	}
-	return lost
+	if lost = lost.For(matrix.EveryGroup, lost.Groups()...); len(lost.Flows()) > 0 {
+		found = append(found, "the nodes' present rules open "+Names(lost)+", for which this policy has no row")
+	}
+	if restricted {
+		found = append(found, "the nodes' present rules restrict sources, and this policy lacks restrictSources: true")
+	} else if len(wider.Flows()) > 0 {
+		found = append(found, "the nodes' present rules admit fewer sources to "+Names(wider)+" than this policy does")
+	}
+	if guarded {
+		found = append(found, "the nodes' present rules guard translated ports, and this policy lacks guardNAT: true")
+	}
+	return found
+}
+
+// closed returns the ports of which a deny speaks, as rows that can be subtracted.
+func closed(m matrix.Matrix) matrix.Matrix {
+	denied := m.Denied()
+	for i := range denied {
+		denied[i].Denied = false
+	}
+	return matrix.New(denied...)
 }

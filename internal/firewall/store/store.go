@@ -184,19 +184,28 @@ func Next(stored *v1alpha1.FirewallPolicy, spec v1alpha1.Spec, rolledBack []v1al
 	return v1alpha1.Revision{Number: last.Number + 1, Spec: spec, RolledBack: rolledBack}
 }
 
-// Record notes that a revision is on the nodes, which ends any halt of the controller's.
-func (s Store) Record(ctx context.Context, revision v1alpha1.Revision) error {
+// Record notes that a revision is on the nodes, which ends any halt of the controller's. If somebody has recorded
+// another since the policy was read, this one comes after it or, with yield, is not recorded.
+func (s Store) Record(ctx context.Context, revision v1alpha1.Revision, read *v1alpha1.FirewallPolicy, yield bool) error {
 	if revision.Author == "" {
 		revision.Author, revision.Time = s.User(ctx), metav1.Now()
 	}
 	return s.Status(ctx, func(policy *v1alpha1.FirewallPolicy) {
-		status := &policy.Status
+		status, revision := &policy.Status, revision
+		status.Attempts = 0
+		// A reply may have been lost, so the other one may be this one.
+		if now := policy.Applied(); now != nil && !equality.Semantic.DeepEqual(now, read.Applied()) {
+			if yield {
+				return
+			} else if !equality.Semantic.DeepEqual(now.Spec, revision.Spec) {
+				revision.Number = now.Number + 1
+			}
+		}
 		earlier := slices.DeleteFunc(status.History, func(r v1alpha1.Revision) bool { return r.Number == revision.Number })
 		status.History = append([]v1alpha1.Revision{revision}, earlier[:min(len(earlier), maxRevisions-1)]...)
 		for len(status.History) > 1 && len(encoded(status.History)) > maxHistory {
 			status.History = status.History[:len(status.History)-1]
 		}
-		status.Attempts = 0
 		meta.RemoveStatusCondition(&status.Conditions, v1alpha1.Halted)
 	})
 }

@@ -149,7 +149,7 @@ func (s Surveyor) Of(snapshot *cluster.Snapshot, found *judge.Survey) (err error
 		if !slices.ContainsFunc(found.Groups, func(g derive.Group) bool { return g.Name == stated.Name }) &&
 			stated.NodeSelector == "" {
 			unknown := fmt.Errorf("the policy gives a mode to the group %q, which the cluster does not have", stated.Name)
-			if s.Policy.Spec != nil && !s.Policy.Restores { // the group that was meant would get the other mode
+			if !found.Policy.Settled(stated) { // the group that was meant would get the other mode
 				return unknown
 			}
 			found.Warnings = append(found.Warnings, unknown.Error())

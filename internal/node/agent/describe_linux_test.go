@@ -126,7 +126,7 @@ func TestOnlyARuleThatPlainlyAcceptsOpensAPort(t *testing.T) {
 		}
 	}`)
 	loaded := call(node, wire.List, "").Loaded
-	expectOpen(t, loaded.Open(), "tcp/1 tcp/2")
+	expectOpen(t, loaded.Open(), "tcp/1 tcp/2 tcp/6")
 	for port, want := range map[uint16]bool{1: false, 2: true} {
 		row := matrix.Flow{Protocol: matrix.TCP, Ports: matrix.Port(port)}
 		if _, shut := loaded.Shuts(row, matrix.Everywhere()); shut != want {

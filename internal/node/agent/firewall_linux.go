@@ -4,9 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"strings"
+
+	"github.com/vishvananda/netlink"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/nftable"
 	"github.com/commatrix-tests/commatrix-tests/internal/node/agent/wire"
@@ -35,12 +36,14 @@ func status(ctx context.Context, _ wire.Nothing) (s wire.Tenure, err error) {
 		return s, err
 	}
 	s.Holder, s.Revision = state.Owner(), state.Revision
-	links, err := net.Interfaces()
-	if err != nil {
+	links, err := netlink.LinkList()
+	if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) { // as when a pod starts meanwhile
 		return s, err
 	}
 	for _, link := range links {
-		s.Interfaces = append(s.Interfaces, link.Name)
+		if link.Attrs().MasterIndex == 0 { // or else the input hook sees the master
+			s.Interfaces = append(s.Interfaces, link.Attrs().Name)
+		}
 	}
 	if s.BootRules, err = readState(bootRules); err != nil {
 		return s, err
@@ -54,6 +57,10 @@ func status(ctx context.Context, _ wire.Nothing) (s wire.Tenure, err error) {
 	}
 	if s.PoolRules, s.PoolHolder, err = poolRules(ctx); err != nil {
 		return s, err
+	}
+	if s.PoolRules != "" && s.BootRules == "" {
+		s.PoolUnitText, _ = readState(poolUnitFile) // what cannot be read is not the unit either
+		s.BootFault = dropInFault(poolUnitFile)
 	}
 	undo, err := readUndo()
 	if undo.Holder != "" && armed(ctx, undoUnit, spareUnit) {

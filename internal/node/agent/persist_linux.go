@@ -56,7 +56,11 @@ func bootFault() string {
 	if text, _ := readState(bootUnitFile); text != fmt.Sprintf(bootUnitText, nft, bootRules) {
 		return bootUnitFile + " was altered"
 	}
-	if dropIns, _ := filepath.Glob(bootUnitFile + ".d/*.conf"); len(dropIns) > 0 {
+	return dropInFault(bootUnitFile)
+}
+
+func dropInFault(unitFile string) string {
+	if dropIns, _ := filepath.Glob(unitFile + ".d/*.conf"); len(dropIns) > 0 {
 		return dropIns[0] + " alters the unit: delete it"
 	}
 	return ""

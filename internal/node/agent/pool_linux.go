@@ -14,6 +14,8 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/node/agent/wire"
 )
 
+const poolUnitFile = "/etc/systemd/system/" + wire.PoolUnit
+
 // The muzzle is a drop-in that takes from the distribution's unit the commands that flush. A boot ends it.
 const (
 	muzzleFile = "/run/systemd/system/" + wire.PoolUnit + ".d/commatrix.conf"

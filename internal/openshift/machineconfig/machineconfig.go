@@ -28,8 +28,10 @@ const (
 )
 
 var (
+	// Unit is the text of the unit that loads the rules.
+	//
 	//go:embed nftables.service
-	unitText string
+	Unit string
 	//go:embed node-disruption-policy.yaml
 	disruptionPolicy string
 )
@@ -80,7 +82,7 @@ func metadataFor(group string) (metadata, error) {
 func payloadOf(rules contents) payload {
 	var p payload
 	p.Storage.Files = []file{{Path: wire.PoolRules, Mode: 0o600, Overwrite: true, Contents: rules}}
-	p.Systemd.Units = []unit{{Name: wire.PoolUnit, Enabled: true, Contents: unitText}}
+	p.Systemd.Units = []unit{{Name: wire.PoolUnit, Enabled: true, Contents: Unit}}
 	return p
 }
 

@@ -78,6 +78,22 @@ func (a Asked) On(stored *v1alpha1.FirewallPolicy) (Policy, error) {
 	return p, nil
 }
 
+// Edited reports whether the stored spec says something else than the revision that was last applied.
+func Edited(stored *v1alpha1.FirewallPolicy) bool {
+	p, err := Asked{}.On(stored)
+	return err != nil || !equality.Semantic.DeepEqual(p.Whole(matrix.Matrix{}), p.applied())
+}
+
+// applied returns the spec that was last applied, or an empty one.
+func (p Policy) applied() v1alpha1.Spec {
+	return cmp.Or(p.Stored.Applied(), &v1alpha1.Revision{}).Spec
+}
+
+// Settled reports whether a group's entry has been applied before, so that a name which the cluster lacks is no typo.
+func (p Policy) Settled(group v1alpha1.Group) bool {
+	return p.Asked.Restores || slices.Contains(p.applied().Groups, group)
+}
+
 func has(rows []v1alpha1.Row, row v1alpha1.Row) bool {
 	return slices.ContainsFunc(rows, func(other v1alpha1.Row) bool { return equality.Semantic.DeepEqual(row, other) })
 }
@@ -111,14 +127,10 @@ func ModeOf(spec v1alpha1.Spec, group derive.Group) v1alpha1.Mode {
 	return cmp.Or(spec.Mode, v1alpha1.Enforce)
 }
 
-// Options adds the policy to the options of a derivation. What was stored may name what the cluster has since lost,
-// which is a warning; in what was just asked for it is an error.
+// Options adds the policy to the options of a derivation. What was once applied may name what the cluster has since
+// lost, which is a warning. In anything else that is an error, also in an edit of the stored policy.
 func (p Policy) Options(opts derive.Options, now time.Time) derive.Options {
-	settled := p.Asked.Spec == nil || p.Asked.Restores
-	var last v1alpha1.Spec
-	if applied := p.Stored.Applied(); applied != nil {
-		last = applied.Spec
-	}
+	last := p.applied()
 	for _, entries := range p.Asked.Entries {
 		opts.CustomEntries = opts.CustomEntries.Union(entries.Rows)
 	}
@@ -126,7 +138,7 @@ func (p Policy) Options(opts derive.Options, now time.Time) derive.Options {
 		selectors, _ := selectorsOf(group) // which have been validated
 		for _, selector := range selectors {
 			named := func(g v1alpha1.Group) bool { return g.Name == group.Name }
-			lenient := !slices.ContainsFunc(p.Asked.Groups, named) && (settled || slices.Contains(last.Groups, group))
+			lenient := !slices.ContainsFunc(p.Asked.Groups, named) && p.Settled(group)
 			opts.CustomGroups = append(slices.Clip(opts.CustomGroups),
 				derive.CustomGroup{Name: group.Name, Selector: selector, Lenient: lenient})
 		}
@@ -144,7 +156,7 @@ func (p Policy) Options(opts derive.Options, now time.Time) derive.Options {
 		if stated.Reason != "" {
 			*detail += ": " + stated.Reason
 		}
-		if row.Lenient = settled || row.Lapsed || has(last.Rows, stated); !row.Lapsed || !row.Denied {
+		if row.Lenient = p.Asked.Restores || row.Lapsed || has(last.Rows, stated); !row.Lapsed || !row.Denied {
 			opts.Rows = append(opts.Rows, row)
 		}
 	}

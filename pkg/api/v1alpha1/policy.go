@@ -110,6 +110,7 @@ type Group struct {
 // Group, Role and NodeSelector.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.port) == (type(self.protocol) == int ? self.protocol in [6, 17, 132] : self.protocol in ['TCP', 'UDP', 'SCTP', 'tcp', 'udp', 'sctp'])",message="TCP, UDP and SCTP need a port, and no other protocol takes one"
+// +kubebuilder:validation:XValidation:rule="has(self.port) && type(self.port) == int ? self.port > 0 && self.port < 65536 : true",message="a port is from 1 to 65535"
 type Row struct {
 	// Action is allow by default.
 	// +kubebuilder:validation:Enum=allow;deny
@@ -121,7 +122,6 @@ type Row struct {
 	// Port is a number, or a range such as 8000-8100.
 	// +kubebuilder:validation:XIntOrString
 	// +kubebuilder:validation:Pattern=`^[0-9]{1,5}(-[0-9]{1,5})?$`
-	// +kubebuilder:validation:XValidation:rule="type(self) != int || self > 0 && self < 65536",message="a port is from 1 to 65535"
 	Port *intstr.IntOrString `json:"port,omitempty"`
 
 	// Group is a pool or a custom group.

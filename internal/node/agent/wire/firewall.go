@@ -111,8 +111,10 @@ type Tenure struct {
 	Holder string `json:"holder"`
 	// BootRules is what the node will load at boot.
 	BootRules string `json:"bootRules"`
-	// BootFault says why the unit that loads BootRules is not as it was installed.
+	// BootFault says why the unit that loads the rules at boot is not as it was installed.
 	BootFault string `json:"bootFault,omitempty"`
+	// PoolUnitText is that of the unit which loads PoolRules, if those are what the node boots with.
+	PoolUnitText string `json:"poolUnitText,omitempty"`
 	// PoolRules is what PoolUnit will load at boot, if that has our table.
 	PoolRules string `json:"poolRules,omitempty"`
 	// Revision is that of the table, or 0.
