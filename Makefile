@@ -40,8 +40,9 @@ build: ## Build the programs and the Linux agents into bin/
 		GOOS=linux GOARCH=$$arch go build -ldflags '$(LDFLAGS)' -o bin/commatrix-agent-linux-$$arch ./cmd/commatrix-agent || exit; \
 	done
 
-generate: $(CONTROLLER_GEN) ## Make the FirewallPolicy's CRD and its copying methods from pkg/api
+generate: $(CONTROLLER_GEN) ## Make the FirewallPolicy's CRD and copying methods, and the manual's tables of flags
 	$(CONTROLLER_GEN) object crd paths=./pkg/api/... output:crd:dir=manifests/controller
+	go test -count=1 -run TestFlagTables ./test/manual -update
 
 console: ## Rebuild the console plugin's embedded bundle; needs Node.js
 	internal/command/console/web/bundle.sh build

@@ -63,6 +63,10 @@ func newFixtures(t *testing.T, m machine) fixtures {
 			"--waivers":             write(t, "formatVersion: 1\nwaivers: []\n"),
 		},
 		samples: map[string]string{
+			"ingress-node-firewall": write(t, program.Run(t, m.Command(m.Dir, m.env(server.Kubeconfig), "oc-commatrix",
+				"generate", "--format=ingress-node-firewall", "--interface=eth0", "--destDir=-")).Stdout),
+			"firewalld":        write(t, "public\npublic\n  target: default\n  interfaces: eth0\n  ports: 22/tcp\n  rich rules:\n"),
+			"nft":              write(t, `{"nftables": [{"table": {"family": "inet", "name": "filter", "handle": 1}}]}`),
 			"managed ibm":      vendors("ibm/security-groups.legacy-one-cluster.json"),
 			"metal-stack":      vendors("metal-stack/cluster-template.firewall-objects.yaml"),
 			"more metal-stack": write(t, "apiVersion: v1\nkind: List\nitems: []\n"),

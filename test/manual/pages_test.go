@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	. "github.com/onsi/gomega"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/source/policy"
 )
 
 func pages(t *testing.T) []string {
@@ -57,6 +59,12 @@ func scriptOf(page string) (string, error) {
 		script, goingOn = append(script, code), continued.MatchString(code)
 	}
 	return strings.Join(script, "\n"), nil
+}
+
+func TestTheManualsPolicyIsValid(t *testing.T) {
+	_, example, _ := strings.Cut(read(t, inCheckout(t, "docs/reference/policy.md")), "```yaml\n")
+	example, _, _ = strings.Cut(example, "```")
+	NewWithT(t).Expect(policy.ReadFile(write(t, example))).To(HaveField("Rows", Not(BeEmpty())))
 }
 
 func TestOnlyCommandsAreTakenFromAPage(t *testing.T) {

@@ -214,6 +214,7 @@ services:
     unseen: true
     sources: [any]
     when: {managedProvisioning: true, roles: [master]}
+  # Ironic's exporter on 9608 needs no entry: where it is turned on, metal3's pod declares the port.
   - name: metal3
     why: machines that the cluster provisions, and their management controllers, fetch images and call Ironic
     ports: [tcp/6180, tcp/6183, tcp/6385, tcp/6388]

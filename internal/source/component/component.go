@@ -1,5 +1,5 @@
 // Package component recognises network plugins, distributions and their kin, and reads from their own settings which
-// ports they need. All that it knows of them is in components.yaml, whose form docs/reference/derivation.md explains.
+// ports they need. All that it knows of them is in components.yaml, which docs/development/contributing.md introduces.
 package component
 
 import (

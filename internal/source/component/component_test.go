@@ -55,7 +55,7 @@ func TestAnEntryThatCouldNeverHoldIsRefused(t *testing.T) {
 }
 
 func TestTheManualsExampleNeedsNoCode(t *testing.T) {
-	_, section, _ := strings.Cut(read(t, "docs/reference/derivation.md"), "## Adding a component")
+	_, section, _ := strings.Cut(read(t, "docs/development/contributing.md"), "## Adding a component")
 	_, example, _ := strings.Cut(section, "```yaml\n")
 	example, _, _ = strings.Cut(example, "```")
 	catalog, err := component.Parse([]byte("components:\n" + example))

@@ -1,6 +1,6 @@
 # Network plugins, distributions and their kin, one entry to a component. component.go explains the fields, and
-# docs/reference/derivation.md how to add an entry. Sources that are too narrow are an outage, so a rule whose clients
-# are not known states none.
+# docs/development/contributing.md how to add an entry. Sources that are too narrow are an outage, so a rule whose
+# clients are not known states none.
 
 resources:
   networks: {kind: Network, groups: [operator.openshift.io]}

@@ -1,5 +1,10 @@
 // Package cvo is a stand-in for OpenShift's Cluster Version Operator, and for a few ClusterOperators. It turns
 // spec.desiredUpdate into the lab's real upgrade.
+//
+// An accepted update cannot be called off. It runs kubeadm, and then gives the masters' pool and the workers' a new
+// osImageURL in turn. The history turns Completed as the workers begin, without waiting for them. The ClusterOperators
+// dns, etcd, kube-apiserver and network are Available while one of their pods is Ready, and machine-config is Degraded
+// while a pool is.
 package cvo
 
 import (

@@ -1,5 +1,17 @@
 // Package mco is a stand-in for OpenShift's Machine Config Operator. It renders pools, rolls their configuration out
 // to the lab's nodes and honours the node disruption policy, with the habits that make the real one hard to wait for.
+//
+// It follows the API's documentation. Its delays are invented, and its messages only resemble the real ones:
+//   - A pool is rendered about 2 s after a change, and until then Updated=True describes the old configuration. The
+//     policy reaches the status, which nodes obey, after about 1 s.
+//   - One node of each pool is updated at a time, whatever maxUnavailable says. A node that is cordoned, not Ready or
+//     degraded holds up its pool.
+//   - An edited file is noticed only at an update. A failed update puts the old files back, degrades the node and is
+//     tried again every 2 s.
+//   - The actions of changed files run before those of changed units, also on removal. A change without an entry means
+//     a drain and a reboot.
+//   - Users, kernel arguments and extensions cause their action, but are not applied. Directories, links and remote
+//     contents are Unreconcilable.
 package mco
 
 import (
