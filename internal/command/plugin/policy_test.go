@@ -103,9 +103,9 @@ func TestANameThatTheClusterLacksIsATypoUntilItWasApplied(t *testing.T) {
 	for _, spec := range []string{
 		"{rows: [{protocol: VRRP, action: deny, group: wroker}]}", "{groups: [{name: wroker, mode: audit}]}",
 	} {
-		generate := []string{"generate", "--destDir=-"}
-		g.Expect(run(t, "", stored(t, spec, generate...)...).err).To(MatchError(ContainSubstring(`"wroker"`)))
+		explain := []string{"explain", "tcp/10250"}
+		g.Expect(run(t, "", stored(t, spec, explain...)...).err).To(MatchError(ContainSubstring(`"wroker"`)))
 		applied := spec + "\nstatus: {history: [{number: 1, spec: " + spec + "}]}"
-		g.Expect(must(t, stored(t, applied, generate...)...).stderr).To(ContainSubstring(`"wroker"`))
+		g.Expect(must(t, stored(t, applied, explain...)...).stderr).To(ContainSubstring(`"wroker"`))
 	}
 }

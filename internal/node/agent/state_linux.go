@@ -159,8 +159,8 @@ func recordsAgain(drops []wire.Drop) string {
 		if drop.Class.HasPorts() {
 			key += fmt.Sprint(" . ", drop.Port)
 		}
-		fmt.Fprintf(&text, "add element inet %s %s_%s { %s . %s expires %.0fs counter packets %d bytes 0 }\n",
-			nftable.Table, drop.Class, family, key, drop.Source, max(1, math.Floor(drop.Left.Seconds())), drop.Packets)
+		fmt.Fprintf(&text, "add element inet %s %s_%s { %s . %s counter packets %d bytes 0 expires %.0fs }\n",
+			nftable.Table, drop.Class, family, key, drop.Source, drop.Packets, max(1, math.Floor(drop.Left.Seconds())))
 	}
 	return text.String()
 }
