@@ -19,6 +19,8 @@ import (
 const ownRows = "Direction,Protocol,Port,Namespace,Service,Pod,Container,NodeGroup,Optional\n" +
 	"Ingress,TCP,7000,,backup,,,master,true\n"
 
+const firewalldZone = "public\npublic\n  target: default\n  interfaces: eth0\n  ports: 22/tcp\n  rich rules:\n"
+
 // fixtures is the reader's own cluster and files, which the manual takes for granted.
 type fixtures struct {
 	kubeconfig string
@@ -65,7 +67,7 @@ func newFixtures(t *testing.T, m machine) fixtures {
 		samples: map[string]string{
 			"ingress-node-firewall": write(t, program.Run(t, m.Command(m.Dir, m.env(server.Kubeconfig), "oc-commatrix",
 				"generate", "--format=ingress-node-firewall", "--interface=eth0", "--destDir=-")).Stdout),
-			"firewalld":        write(t, "public\npublic\n  target: default\n  interfaces: eth0\n  ports: 22/tcp\n  rich rules:\n"),
+			"firewalld":        write(t, firewalldZone),
 			"nft":              write(t, `{"nftables": [{"table": {"family": "inet", "name": "filter", "handle": 1}}]}`),
 			"managed ibm":      vendors("ibm/security-groups.legacy-one-cluster.json"),
 			"metal-stack":      vendors("metal-stack/cluster-template.firewall-objects.yaml"),

@@ -45,14 +45,15 @@ func TestFlagTablesAreTheProgramsHelp(t *testing.T) {
 	}
 	targets := regexp.MustCompile(`Targets: ([^.]+)\.`).FindStringSubmatch(ask(t, "oc-commatrix audit --help"))
 	NewWithT(t).Expect(targets).NotTo(BeNil())
-	NewWithT(t).Expect(shown).To(ContainElements(append(all, regexp.MustCompile(`[\w-]+`).FindAllString(targets[1], -1)...)))
+	all = append(all, regexp.MustCompile(`[\w-]+`).FindAllString(targets[1], -1)...)
+	NewWithT(t).Expect(shown).To(ContainElements(all))
 }
 
 // ask returns what a program prints, with no path of this machine among its defaults.
 func ask(t *testing.T, line string, more ...string) string {
 	t.Helper()
 	words := append(strings.Fields(line), more...)
-	env := []string{"HOME=~", "XDG_CACHE_HOME=", "COMMATRIX_LAB_CACHE=", "COMMATRIX_LAB_STATE=", "KUBECONFIG=" + os.DevNull}
+	env := []string{"HOME=~", "XDG_CACHE_HOME=", "COMMATRIX_LAB_CACHE=", "COMMATRIX_LAB_STATE="}
 	return program.Run(t, program.Command(env, program.Build(t, words[0]), words[1:]...)).Must(t).Stdout
 }
 
