@@ -18,7 +18,8 @@ import (
 func (d *deriver) isTenants(r matrix.Reason) bool {
 	namespace, distribution := r.Owner.Namespace, d.snapshot.Profile.Distribution.Family()
 	// Only OpenShift keeps its users from taking such names.
-	reserved := slices.Contains([]cluster.Distribution{cluster.OpenShift, cluster.CRC, cluster.MicroShift}, distribution) &&
+	reserving := []cluster.Distribution{cluster.OpenShift, cluster.CRC, cluster.MicroShift}
+	reserved := slices.Contains(reserving, distribution) &&
 		(namespace == "openshift" || strings.HasPrefix(namespace, "openshift-") || strings.HasPrefix(namespace, "kube-"))
 	switch {
 	case r.Evidence != matrix.FromPod && r.Evidence != matrix.FromEndpointSlice && r.Evidence != matrix.FromService:
@@ -72,7 +73,9 @@ func (d *deriver) denyLapsed() {
 	r.Waiting = r.Waiting.Without(open)
 	var unenforceable, denies []matrix.Flow
 	deny := func(flow matrix.Flow, sources matrix.Sources, why string) {
-		reason := matrix.Reason{Owner: flow.Owner(), Evidence: matrix.Lapsed, Sources: sources, Enforced: sources, Detail: why}
+		reason := matrix.Reason{
+			Owner: flow.Owner(), Evidence: matrix.Lapsed, Sources: sources, Enforced: sources, Detail: why,
+		}
 		flow.Denied, flow.Interfaces, flow.Reasons = true, matrix.Interfaces{}, []matrix.Reason{reason}
 		denies = append(denies, flow)
 	}

@@ -27,7 +27,8 @@ func (r Row) picksNodes() bool { return r.Role != "" || r.Selector != nil }
 
 func (r Row) matches(n *node) bool {
 	role := strings.Replace(r.Role, "control-plane", master, 1)
-	return (role == "" || slices.Contains(n.roles, role)) && (r.Selector == nil || r.Selector.Matches(labels.Set(n.Labels)))
+	return (role == "" || slices.Contains(n.roles, role)) &&
+		(r.Selector == nil || r.Selector.Matches(labels.Set(n.Labels)))
 }
 
 func (d *deriver) fromCustomEntries(entries matrix.Matrix) error {

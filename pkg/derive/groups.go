@@ -118,7 +118,8 @@ func (d *deriver) splitGroups() {
 	for _, n := range d.nodes {
 		var matched []string
 		for _, row := range rows {
-			if row.matches(n) && (row.Group == matrix.EveryGroup || row.Group == n.group || slices.Contains(n.roles, row.Group)) {
+			if row.matches(n) &&
+				(row.Group == matrix.EveryGroup || row.Group == n.group || slices.Contains(n.roles, row.Group)) {
 				matched = append(matched, fmt.Sprint(row.Role, " ", row.Selector))
 			}
 		}
@@ -127,7 +128,8 @@ func (d *deriver) splitGroups() {
 	}
 	d.parts = map[string][]string{}
 	for _, n := range d.nodes {
-		if plainest := slices.MinFunc(kinds[n.group], func(a, b string) int { return len(a) - len(b) }); marks[n] != plainest {
+		plainest := slices.MinFunc(kinds[n.group], func(a, b string) int { return len(a) - len(b) })
+		if marks[n] != plainest {
 			sum := sha256.Sum256([]byte(marks[n]))
 			n.whole, n.group = n.group, fmt.Sprintf("%s-%x", n.group, sum[:3])
 			d.parts[n.whole] = sortedSet(append(d.parts[n.whole], n.group))

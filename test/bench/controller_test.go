@@ -49,7 +49,8 @@ func BenchmarkController(b *testing.B) {
 		must(b, controller.Process.Signal(syscall.SIGTERM))
 		must(b, controller.Wait())
 	}()
-	g.Eventually(status, 2*time.Minute).Should(HaveField("Conditions", ContainElement(HaveField("Type", v1alpha1.Decided))))
+	g.Eventually(status, 2*time.Minute).
+		Should(HaveField("Conditions", ContainElement(HaveField("Type", v1alpha1.Decided))))
 	lists := server.Lists(b)
 	account := &corev1.ServiceAccount{ObjectMeta: meta("default", "default", nil)} // which no controller makes here
 	_, err := client.CoreV1().ServiceAccounts("default").Create(b.Context(), account, metav1.CreateOptions{})

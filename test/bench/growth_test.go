@@ -74,7 +74,8 @@ func installed(b *testing.B, cloud string) (args []string) {
 	text := fmt.Sprintf(map[string]string{
 		"aws": `{"SecurityGroups":[{"GroupId":"sg-1","GroupName":"demo-controlplane","IpPermissions":[]},
 		  {"GroupId":"sg-2","GroupName":"demo-node","IpPermissions":[%s]}]}`,
-		"ibm": `[{"id":"g1","name":"demo-sg-cluster-wide","rules":[%s]},{"id":"g2","name":"demo-sg-control-plane","rules":[]}]`,
+		"ibm": `[{"id":"g1","name":"demo-sg-cluster-wide","rules":[%s]},` +
+			`{"id":"g2","name":"demo-sg-control-plane","rules":[]}]`,
 		"gcp": `[%s]`,
 	}[cloud], strings.Join(rules, ","))
 	if !json.Valid([]byte(text)) {

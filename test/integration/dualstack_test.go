@@ -71,7 +71,7 @@ spec:
 func (c *cluster) startPod(t *testing.T, node, port, ports string) {
 	manifest := hostNetworkPod(t, node, port, ports)
 	c.kubectl(t, "create", "--filename", manifest)
-	t.Cleanup(func() { c.kubectl(t, "delete", "--filename", manifest) })
+	t.Cleanup(func() { c.kubectl(t, "delete", "--ignore-not-found", "--filename", manifest) })
 	c.kubectl(t, "wait", "--for=condition=Ready", "--timeout=3m", "--filename", manifest)
 	c.awaitListener(t, node, port)
 }

@@ -198,7 +198,8 @@ func controlledByPool(t *testing.T, c *cluster) {
 	c.kubectl(t, "create", "--filename", policyFile(t, "{reconcile: Automatic, rollout: {watchFor: 0s}}"))
 	g.Expect(c.await(t, v1alpha1.Progressing, "Pending").NodesWithoutRules).To(Equal([]string{"w1", "w2"}))
 	pause("false")
-	g.Eventually(func() string { return c.kubectl(t, "get", "machineconfigs") }).Should(ContainSubstring(ourConfig + "worker"))
+	g.Eventually(func() string { return c.kubectl(t, "get", "machineconfigs") }).
+		Should(ContainSubstring(ourConfig + "worker"))
 	c.on(t, "w2", "pkill --signal KILL --full ^/usr/bin/commatrix-controller")
 	c.await(t, v1alpha1.Progressing, "UpToDate")
 	g.Expect(c.policy(t)).To(ContainSubstring("Reboot"), "the next controller ends the rollout")

@@ -46,9 +46,12 @@ func TestAnAPIServerHoldsPoliciesToTheSchema(t *testing.T) {
 	} {
 		program.Run(t, program.Command(c.env, c.kubectlPath, "apply", "--filename", policyFile(t, spec))).Expect(t, 1, want)
 	}
-	c.kubectl(t, "apply", "--filename", policyFile(t, `{reconcile: Automatic, ceiling: {allow: [{namespace: a-*, ports: [gre]}]},
-  rows: [{protocol: TCP, port: 80-90, sources: ["::1", cluster], reason: "a: b", expires: "2030-01-31"}, {protocol: 89}]}`))
-	g.Expect(c.kubectl(t, "get", "firewallpolicy")).To(MatchRegexp(`MODE +RECONCILE +REVISION +VERIFIED.*\ncluster +Automatic`))
+	c.kubectl(t, "apply", "--filename", policyFile(t, `{reconcile: Automatic,
+  ceiling: {allow: [{namespace: a-*, ports: [gre]}]},
+  rows: [{protocol: TCP, port: 80-90, sources: ["::1", cluster], reason: "a: b",
+    expires: "2030-01-31"}, {protocol: 89}]}`))
+	g.Expect(c.kubectl(t, "get", "firewallpolicy")).
+		To(MatchRegexp(`MODE +RECONCILE +REVISION +VERIFIED.*\ncluster +Automatic`))
 	shown := plugin("policy", "show").Must(t).Stdout
 	c.kubectl(t, "replace", "--filename", file(t, "shown.yaml", shown))
 	g.Expect(plugin("policy", "show").Must(t).Stdout).To(And(Equal(shown), ContainSubstring("port: 80-90")))
@@ -84,7 +87,8 @@ func remembered(t *testing.T, c *cluster) {
 		To(MatchRegexp(`\Arevision 3, \S+, by kubernetes-admin; rolled back to revision 1\n  - allow tcp/7031`))
 
 	c.kubectl(t, "patch", "firewallpolicy", "cluster", "--type=merge", "--patch", `{"spec": {"mode": "audit"}}`)
-	g.Expect(c.firewall(t, "rollback").Must(t).Stdout).To(HavePrefix("policy: revision 3, as before"), "only the edit goes")
+	g.Expect(c.firewall(t, "rollback").Must(t).Stdout).
+		To(HavePrefix("policy: revision 3, as before"), "only the edit goes")
 
 	dir := t.TempDir()
 	c.firewall(t, "verify", "--require=enforce", "--destDir", dir).Must(t)
@@ -141,7 +145,8 @@ func staged(t *testing.T, c *cluster) {
 	c.listen(t, "w1", "collector", "7034")
 	t.Cleanup(func() { c.firewall(t, "remove").Must(t) })
 	on := func(name string) string {
-		return "--policy=" + policyFile(t, "{rows: [{protocol: TCP, port: 7034, interfaces: ["+name+"], sources: [10.200.0.1]}]}")
+		return "--policy=" + policyFile(t,
+			"{rows: [{protocol: TCP, port: 7034, interfaces: ["+name+"], sources: [10.200.0.1]}]}")
 	}
 	c.firewall(t, "apply", on("eth7")).Expect(t, 2, "no interface eth7", "No rule was changed")
 	c.on(t, "w1", "ip link add br7 type bridge; ip link add eth7 master br7 type veth")

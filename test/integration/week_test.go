@@ -46,7 +46,7 @@ func (c *cluster) withController(t *testing.T) {
 func (c *cluster) storedPolicy(t *testing.T) (policy v1alpha1.FirewallPolicy) {
 	t.Helper()
 	// The API server may be away.
-	text := program.Run(t, program.Command(c.env, c.kubectlPath, "get", "firewallpolicy", "cluster", "--output=json")).Stdout
+	text := program.Run(t, program.Command(c.env, c.kubectlPath, "get", "firewallpolicy/cluster", "-o=json")).Stdout
 	_ = json.Unmarshal([]byte(text), &policy)
 	return policy
 }
@@ -172,7 +172,8 @@ func week(t *testing.T, c *cluster) {
 func (c *cluster) tenantPod(t *testing.T, name, declared, port string, hostNetwork bool) {
 	t.Helper()
 	network, _ := json.Marshal(hostNetwork)
-	c.kubectl(t, "create", "--filename", file(t, "pod.json", `{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "`+name+`"},
+	c.kubectl(t, "create", "--filename", file(t, "pod.json", `{"apiVersion": "v1", "kind": "Pod",
+		"metadata": {"name": "`+name+`"},
 		"spec": {"nodeName": "w1", "hostNetwork": `+string(network)+`, "terminationGracePeriodSeconds": 0, "containers": [{
 		"name": "web", "image": "localhost/tools:lab", "command": ["httpd", "-f", "-p", "`+port+`"],
 		"ports": [{`+declared+`}]}]}}`))
@@ -184,7 +185,8 @@ func controllerKilled(t *testing.T, c *cluster) {
 	g := NewWithT(t)
 	c.withController(t)
 	c.kubectl(t, "wait", "--for=condition=Established", "customresourcedefinitions", "--all")
-	c.kubectl(t, "create", "--filename", policyFile(t, "{reconcile: Automatic, rollout: {watchFor: 5s, confirmWithin: 20s}}"))
+	c.kubectl(t, "create", "--filename",
+		policyFile(t, "{reconcile: Automatic, rollout: {watchFor: 5s, confirmWithin: 20s}}"))
 	killWhen := func(script string) {
 		t.Helper()
 		g.Eventually(func() string { return c.on(t, "w1", script+" || true") }).ShouldNot(BeEmpty())

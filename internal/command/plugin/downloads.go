@@ -51,7 +51,9 @@ func generated(format string) console.Format {
 		if err := g.check(); err != nil {
 			return r, err
 		}
-		rules := ruleset.Options{RestrictSources: f.Policy.RestrictSources, GuardNAT: f.Policy.GuardNAT, LogRate: f.Policy.LogRate}
+		rules := ruleset.Options{
+			RestrictSources: f.Policy.RestrictSources, GuardNAT: f.Policy.GuardNAT, LogRate: f.Policy.LogRate,
+		}
 		if r.Files, err = g.render(f, f.Complete(rules), progress.New((*warnings)(&r.Warnings))); err != nil {
 			return r, err
 		}

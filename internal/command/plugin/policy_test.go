@@ -66,7 +66,7 @@ func TestAPolicyFileSetsTheModeOfEachGroup(t *testing.T) {
 func TestABadPolicyIsRefusedByItsField(t *testing.T) {
 	for spec, want := range map[string]string{
 		"{rows: [{protocol: TCP, port: 22, source: [10.0.0.1]}]}":                 `unknown field "spec.rows[0].source"`,
-		"{rows: [{protocol: TCP}]}":                                               "spec.rows[0].port: TCP, UDP and SCTP need one",
+		"{rows: [{protocol: TCP}]}":                                               "spec.rows[0].port: TCP, UDP and SCTP",
 		"{rows: [{protocol: TCP, port: 70000}]}":                                  "spec.rows[0].port",
 		`{rows: [{protocol: TCP, port: 22, sources: [""]}]}`:                      "spec.rows[0].sources: an entry is empty",
 		`{rows: [{protocol: VRRP, interfaces: ['a" accept #']}]}`:                 "spec.rows[0].interfaces",

@@ -98,7 +98,9 @@ func Run(ctx context.Context, to *kube.Client, opts Options, report *progress.Re
 		LeaderElectionReleaseOnCancel: true,
 		Metrics:                       metricsserver.Options{BindAddress: opts.MetricsAddress},
 		HealthProbeBindAddress:        opts.HealthAddress,
-		Cache:                         cache.Options{ByObject: map[client.Object]cache.ByObject{&corev1.Node{}: {Transform: forRoster}}},
+		Cache: cache.Options{
+			ByObject: map[client.Object]cache.ByObject{&corev1.Node{}: {Transform: forRoster}},
+		},
 	})
 	if err != nil {
 		return to.Explain(err)

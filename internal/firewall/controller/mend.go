@@ -184,7 +184,8 @@ func (c *controller) roll(ctx context.Context, stored *v1alpha1.FirewallPolicy, 
 	if err := site.Fleet.Start(ctx, c.report, site.Nodes.Names()); err != nil {
 		return rolled{}, err
 	}
-	change, err := site.Prepare(ctx, enforce.Request{Intent: rollout.Intent{Persist: true}, Mend: lacking, Unattended: true})
+	request := enforce.Request{Intent: rollout.Intent{Persist: true}, Mend: lacking, Unattended: true}
+	change, err := site.Prepare(ctx, request)
 	if err != nil {
 		return rolled{}, err
 	}
@@ -202,9 +203,9 @@ func (c *controller) roll(ctx context.Context, stored *v1alpha1.FirewallPolicy, 
 		return rolled{}, err
 	}
 	nodes := change.Rollout.Nodes()
-	err = c.setConditions(ctx, func(status *v1alpha1.Status) { status.Attempts++ }, observing(stored, condition(
-		v1alpha1.Progressing, true, "RollingOut", fmt.Sprintf("revision %d goes to %s", change.Revision.Number, fanout.Name(nodes)),
-	)))
+	message := fmt.Sprintf("revision %d goes to %s", change.Revision.Number, fanout.Name(nodes))
+	err = c.setConditions(ctx, func(status *v1alpha1.Status) { status.Attempts++ },
+		observing(stored, condition(v1alpha1.Progressing, true, "RollingOut", message)))
 	if err != nil {
 		return rolled{}, err
 	}

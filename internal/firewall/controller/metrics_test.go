@@ -62,6 +62,7 @@ func TestPromtoolAgreesWithTheAlerts(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 	g.Expect(os.CopyFS(dir, os.DirFS("testdata"))).To(Succeed())
 	g.Expect(os.WriteFile(filepath.Join(dir, "rules.yaml"), rules, 0o600)).To(Succeed())
-	out, err := exec.CommandContext(t.Context(), promtool, "test", "rules", filepath.Join(dir, "alerts.yaml")).CombinedOutput()
+	out, err := exec.CommandContext(t.Context(), promtool, "test", "rules", filepath.Join(dir, "alerts.yaml")).
+		CombinedOutput()
 	g.Expect(err).NotTo(HaveOccurred(), "%s", out)
 }

@@ -127,7 +127,8 @@ func (c *controller) inspect(ctx context.Context) (*judge.Survey, []enforce.Node
 		return nil, nil, fmt.Errorf("the visit was stopped: %w", context.Cause(ctx))
 	}
 	c.learn(func(k *knowledge) {
-		k.readings, k.inventoried, k.nodes, k.dropped, k.visited = found.Readings, found.Inventoried, nodes, dropped, time.Now()
+		k.readings, k.inventoried = found.Readings, found.Inventoried
+		k.nodes, k.dropped, k.visited = nodes, dropped, time.Now()
 	})
 	return found, nodes, nil
 }

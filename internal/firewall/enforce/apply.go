@@ -151,7 +151,8 @@ func (c *Change) render(ctx context.Context, pools []string) (err error) {
 		}
 		return nil
 	})
-	if theirs := slices.DeleteFunc(r.Nodes(), func(node string) bool { return holders[node] != wire.Unmarked }); len(theirs) > 0 {
+	theirs := slices.DeleteFunc(r.Nodes(), func(node string) bool { return holders[node] != wire.Unmarked })
+	if len(theirs) > 0 {
 		advice := ": stop whatever that is from loading it again"
 		if pools != nil {
 			advice = ", and any MachineConfig " + machineconfig.NamePrefix + "POOL"

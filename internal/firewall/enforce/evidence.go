@@ -31,7 +31,7 @@ type Evidence struct {
 	// Policy has the number 0, and no author, if it is not the revision that was last applied.
 	Policy  v1alpha1.Revision `json:"policy"`
 	Waiting []v1alpha1.Port   `json:"waiting"`
-	// Findings holds those that are about no one node. Limits says what the rules cannot do, and which nodes were left out.
+	// Findings holds those that are about no one node. Limits says what the rules cannot do, and what was left out.
 	Findings []matrix.Finding `json:"findings"`
 	Limits   []string         `json:"limits"`
 	Nodes    []Witnessed      `json:"nodes"`
@@ -87,10 +87,11 @@ func (s Site) Verify(ctx context.Context, survey *judge.Survey, nodes []Node, re
 	ready, rules := s.Nodes.Ready(), rollout.Intent{}.Under(survey).Rules
 	prober := &probe.Prober{Agents: s.Agents, Survey: survey, Rules: survey.Complete(rules)}
 	step := s.Report.Start("probing the rules")
-	samples, failed := fanout.Map(ctx, step, ready.Names(), func(ctx context.Context, name string) ([]probe.Sample, error) {
+	spot := func(ctx context.Context, name string) ([]probe.Sample, error) {
 		node, _ := ready.Find(name)
 		return prober.Spot(ctx, node, ready)
-	})
+	}
+	samples, failed := fanout.Map(ctx, step, ready.Names(), spot)
 	_ = step.End(failed.Err())
 
 	e.Verified = len(e.Findings) == 0

@@ -110,7 +110,7 @@ func (s Store) Rehearse(ctx context.Context, spec v1alpha1.Spec) error {
 	}
 	if err == nil {
 		err = kube.Retry(ctx, 200*time.Millisecond, time.Minute, func() (again bool, err error) {
-			_, err = s.put(ctx, spec, true)
+			err = s.put(ctx, spec, true)
 			return apierrors.IsNotFound(err) || apierrors.IsConflict(err) || apierrors.IsMethodNotSupported(err), err
 		})
 	}
@@ -120,18 +120,19 @@ func (s Store) Rehearse(ctx context.Context, spec v1alpha1.Spec) error {
 	return nil
 }
 
-func (s Store) put(ctx context.Context, spec v1alpha1.Spec, dryRun bool) (*v1alpha1.FirewallPolicy, error) {
+func (s Store) put(ctx context.Context, spec v1alpha1.Spec, dryRun bool) error {
 	call := s.rest().Put().AbsPath(collection, v1alpha1.Name)
 	policy, err := s.get(ctx)
 	if apierrors.IsNotFound(err) {
 		policy, call = &v1alpha1.FirewallPolicy{}, s.rest().Post().AbsPath(collection)
 	} else if err != nil {
-		return nil, err
+		return err
 	}
 	if policy.Spec = spec; dryRun {
 		call.Param("dryRun", metav1.DryRunAll)
 	}
-	return send(ctx, call, policy)
+	_, err = send(ctx, call, policy)
+	return err
 }
 
 // Put stores a spec in place of the one that was read, which may be nil. It leaves one that somebody has changed since,
@@ -143,7 +144,7 @@ func (s Store) Put(ctx context.Context, spec v1alpha1.Spec, read *v1alpha1.Firew
 			!equality.Semantic.DeepEqual(now.Spec, cmp.Or(read, &v1alpha1.FirewallPolicy{}).Spec) {
 			return nil
 		}
-		_, err = s.put(ctx, spec, false)
+		err = s.put(ctx, spec, false)
 		stored = err == nil
 		return err
 	})
@@ -186,7 +187,9 @@ func Next(stored *v1alpha1.FirewallPolicy, spec v1alpha1.Spec, rolledBack []v1al
 
 // Record notes that a revision is on the nodes, which ends any halt of the controller's. If somebody has recorded
 // another since the policy was read, this one comes after it or, with yield, is not recorded.
-func (s Store) Record(ctx context.Context, revision v1alpha1.Revision, read *v1alpha1.FirewallPolicy, yield bool) error {
+func (s Store) Record(
+	ctx context.Context, revision v1alpha1.Revision, read *v1alpha1.FirewallPolicy, yield bool,
+) error {
 	if revision.Author == "" {
 		revision.Author, revision.Time = s.User(ctx), metav1.Now()
 	}

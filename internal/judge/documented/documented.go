@@ -51,10 +51,10 @@ func NewSource(paths []string) (Source, error) {
 	return s, nil
 }
 
-// load keeps what the matrix reader took, so that its limit on size holds here too.
 // Given reports whether the documents are the user's own.
 func (s Source) Given() bool { return len(s.files) > 0 }
 
+// load keeps what the matrix reader took, so that its limit on size holds here too.
 func load(path string) (file, error) {
 	opened, err := os.Open(path)
 	if err != nil {

@@ -234,7 +234,8 @@ func ceilingOf(tenants matrix.Matrix) *v1alpha1.Ceiling {
 	}
 	ceiling := &v1alpha1.Ceiling{}
 	for _, namespace := range slices.Sorted(maps.Keys(ports)) {
-		ceiling.Allow = append(ceiling.Allow, v1alpha1.Allowance{Namespace: namespace, Ports: slices.Compact(ports[namespace])})
+		ceiling.Allow = append(ceiling.Allow,
+			v1alpha1.Allowance{Namespace: namespace, Ports: slices.Compact(ports[namespace])})
 	}
 	return ceiling
 }
