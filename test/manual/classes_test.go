@@ -49,7 +49,7 @@ var classes = []struct {
 	{parses, regexp.MustCompile(`^(kubectl|oc) `)},
 	{foreign, regexp.MustCompile(`^(` + strings.Join([]string{
 		"aws", "gcloud", "ibmcloud", "crc", "kind", "sonobuoy", "skopeo", "podman", "firewall-cmd", "nft -j list", "npm",
-		"base64", "cat", "editor", "git", "grep", "jq", "ln", "paste", "sed", "sh", "sha256sum", "tar", "tr",
+		"base64", "cat", "dirname", "editor", "git", "grep", "jq", "ln", "paste", "sed", "sh", "sha256sum", "tar", "tr",
 	}, "|") + `)( |$)`)},
 }
 

@@ -62,6 +62,7 @@ func newFixtures(t *testing.T, m machine) fixtures {
 			"--custom-entries-file": write(t, ownRows),
 			"--documented":          inCheckout(t, "docs-matrices/kubeadm-sno.csv"),
 			"--matrix":              write(t, run("oc-commatrix", "generate", "--format=json", "--destDir=-")),
+			"--policy":              write(t, run("oc-commatrix", "policy", "init")),
 			"--waivers":             write(t, "formatVersion: 1\nwaivers: []\n"),
 		},
 		samples: map[string]string{

@@ -3,6 +3,7 @@
 package manual
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -27,6 +28,8 @@ func TestTheManualOnALab(t *testing.T) {
 	r.onLab = func(t *testing.T, c command, class class) string {
 		var more []string
 		switch line := c.String(); {
+		case slices.Contains(walkThroughs, strings.Split(c.place, ":")[0]): // which have a lab of their own
+			return ""
 		case class == onNode:
 			return expectEndsWell(t, c, lab.Run(t, append([]string{"exec", "cp"}, c.direct()...)...))
 		case strings.HasPrefix(line, "commatrix-tests run ") && ran[line]: // takes minutes, and leaves nothing
