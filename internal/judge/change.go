@@ -72,18 +72,31 @@ func Changes(left, right matrix.Matrix) (changes []Change) {
 	return changes
 }
 
-// NoWiderThan fails for whatever the matrix admits and a baseline did not.
-func (s *Survey) NoWiderThan(baseline matrix.Matrix) (v finding.Verdict) {
+// Since returns how the matrix differs from a baseline.
+func (s *Survey) Since(baseline matrix.Matrix) ([]Change, error) {
 	// Both go through a file, which says less than a derived matrix. So what the baseline could not say is no change.
 	var text strings.Builder
 	_ = matrixfile.Write(&text, s.Matrix, matrixfile.WriteOptions{Wide: true}) // a Builder cannot fail
 	live, err := matrixfile.Read(strings.NewReader(text.String()), "the live matrix", matrixfile.ReadOptions{})
 	if err != nil {
-		v.Failf(matrix.Unknown, matrix.Flow{}, "%v", err)
+		return nil, err
 	}
 	sides := strings.NewReplacer("the left matrix", "the baseline", "the right matrix", "the live matrix")
-	for _, c := range Changes(baseline, live) {
-		if c.Message = c.Change + ": " + sides.Replace(c.Message); c.Change == Wider && !c.Idle {
+	changes := Changes(baseline, live)
+	for i, c := range changes {
+		changes[i].Message = sides.Replace(c.Message)
+	}
+	return changes, nil
+}
+
+// NoWiderThan fails for whatever the matrix admits and a baseline did not.
+func (s *Survey) NoWiderThan(baseline matrix.Matrix) (v finding.Verdict) {
+	changes, err := s.Since(baseline)
+	if err != nil {
+		v.Failf(matrix.Unknown, matrix.Flow{}, "%v", err)
+	}
+	for _, c := range changes {
+		if c.Message = c.Change + ": " + c.Message; c.Change == Wider && !c.Idle {
 			v.Findings = append(v.Findings, c.Finding)
 		} else {
 			v.Notef("%s", c.Message)

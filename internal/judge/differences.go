@@ -8,14 +8,14 @@ import (
 // Differences returns, group by group, what the document lacks and what it alone has. Undocumented and Unused judge
 // these: some are excused or optional.
 func (s *Survey) Differences(doc documented.Document) (undocumented, absent matrix.Matrix) {
-	var lacking, alone []matrix.Flow
+	var alone []matrix.Flow
 	for _, group := range s.populated() {
 		own := s.Matrix.For(group.Name)
-		lacking = append(lacking, own.Without(s.DocumentedFor(group, doc)).Flows()...)
 		ports := map[matrix.Protocol]matrix.PortSet{}
 		for _, protocol := range own.Protocols() {
 			ports[protocol] = own.Ports(group.Name, protocol)
 		}
+		undocumented = undocumented.Union(own.Without(s.DocumentedFor(group, doc)))
 		for _, flow := range doc.Matrix.For(group.Name, group.Roles...).Without(s.nodePorts()).Flows() {
 			if ports[flow.Protocol].Overlaps(flow.Ports) {
 				continue
@@ -25,5 +25,5 @@ func (s *Survey) Differences(doc documented.Document) (undocumented, absent matr
 			}
 		}
 	}
-	return matrix.New(lacking...), matrix.New(alone...)
+	return undocumented, matrix.New(alone...)
 }

@@ -141,7 +141,7 @@ func (m Matrix) Without(other Matrix) Matrix {
 			rest = append(rest, f)
 		}
 	}
-	return New(rest...)
+	return merge(rest)
 }
 
 // lane is a flow's identity without its ports.

@@ -28,7 +28,8 @@ func Write(w io.Writer, m matrix.Matrix, opts WriteOptions) error {
 	if err != nil {
 		return err
 	}
-	columns := columnsFor(m.Rows(), opts.Wide)
+	rows := m.Rows()
+	columns := columnsFor(rows, opts.Wide)
 	switch format {
 	case JSON:
 		return writeJSON(w, m)
@@ -41,7 +42,7 @@ func Write(w io.Writer, m matrix.Matrix, opts WriteOptions) error {
 	}
 	table := csv.NewWriter(w)
 	_ = table.Write(titles(columns)) // Error tells of any
-	for _, flow := range m.Rows() {
+	for _, flow := range rows {
 		_ = table.Write(cells(flow, columns, asText))
 	}
 	table.Flush()

@@ -6,7 +6,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	cdpbrowser "github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/chromedp"
 	. "github.com/onsi/gomega"
 
@@ -80,21 +79,10 @@ func (s screen) set(label, value string) {
 }
 
 // download picks a format, and returns the file that the browser saves.
-func (s screen) download(t *testing.T, format, name string) string {
-	t.Helper()
-	dir := t.TempDir()
-	s.Expect(chromedp.CallBrowser(s.Context(), cdpbrowser.SetDownloadBehavior, cdpbrowser.SetDownloadBehaviorParams{
-		Behavior: cdpbrowser.SetDownloadBehaviorBehaviorAllow, DownloadPath: dir,
-	})).Error().To(Succeed())
+func (s screen) download(format, name string) string {
 	s.click("#commatrix-download")
 	s.Eventually(func() string { return s.text("#commatrix-download-" + format) }).Should(HavePrefix(format))
-	s.click("#commatrix-download-" + format)
-	var content []byte
-	s.Eventually(func() (_ []byte, err error) {
-		content, err = os.ReadFile(filepath.Join(dir, name))
-		return content, err
-	}).ShouldNot(BeEmpty())
-	return string(content)
+	return string(s.Download("#commatrix-download-"+format, name))
 }
 
 func (w world) empty(t *testing.T) {
@@ -125,7 +113,7 @@ func (w world) generates(t *testing.T) {
 		s.shows("Reading the cluster")
 		keepPicture(s.Tab, "console-loading")
 	}()
-	const exporter = "worker|TCP|9100|monitoring||node-exporter|node-exporter||Required|Not documented"
+	const exporter = "worker|TCP|9100|monitoring||node-exporter|node-exporter|anyone|Required|Not documented"
 	s.Eventually(s.rows).Should(ContainElements(exporter,
 		"master|TCP|6443|kube-system||kube-apiserver|kube-apiserver|any|Required|Documented"))
 	all := s.rows()
@@ -137,6 +125,16 @@ func (w world) generates(t *testing.T) {
 	s.Eventually(s.rows).Should(ConsistOf(exporter))
 	s.set("Filter by port or name", "tcp/30080")
 	s.Eventually(s.rows).Should(ConsistOf(HavePrefix("every group|TCP|30000-32767|")))
+	for _, words := range []string{"9100/tcp", "workers 9100", "TCP:9100", `"node-exporter"`} {
+		s.set("Filter by port or name", "910")
+		s.shows("Nothing matches")
+		s.set("Filter by port or name", words)
+		s.Eventually(s.rows).Should(ConsistOf(exporter), words)
+	}
+	s.Do(chromedp.Reload())
+	s.click(generateButton)
+	s.Eventually(s.rows).Should(ConsistOf(exporter), "the filter is in the address")
+	s.shows("read at")
 	s.set("Filter by port or name", "")
 	s.set("Filter by group", "worker")
 	s.set("Filter by protocol", "TCP")
@@ -170,7 +168,7 @@ func (w world) forbidden(t *testing.T) {
 func (w world) incomplete(t *testing.T) {
 	s := w.generated(t, w.noVolumes, "This matrix may be incomplete")
 	s.shows("reading persistentvolumes is forbidden")
-	s.download(t, "csv", "communication-matrix.csv")
+	s.download("csv", "communication-matrix.csv")
 	s.shows("communication-matrix.csv, which may be incomplete")
 	keepPicture(s.Tab, "console-incomplete")
 }
@@ -192,9 +190,9 @@ func (w world) errors(t *testing.T) {
 
 func (w world) downloads(t *testing.T) {
 	s := w.generated(t, w.reader, "node-exporter")
-	s.Expect(s.download(t, "csv", "communication-matrix.csv")).To(ContainSubstring("Ingress,TCP,9100,monitoring,"))
+	s.Expect(s.download("csv", "communication-matrix.csv")).To(ContainSubstring("Ingress,TCP,9100,monitoring,"))
 	s.shows("Downloaded communication-matrix.csv")
-	s.Expect(unzip(t, []byte(s.download(t, "mc", "communication-matrix-mc.zip")))).To(And(HaveLen(3),
+	s.Expect(unzip(t, []byte(s.download("mc", "communication-matrix-mc.zip")))).To(And(HaveLen(3),
 		HaveKey("mc-master.yaml"), HaveKey("mc-worker.yaml"), HaveKey("node-disruption-policy.yaml")))
 	s.shows("with warnings", "no MachineConfigPool is named worker")
 	s.click("#commatrix-download")
@@ -251,8 +249,13 @@ func (w world) withoutConsole(t *testing.T) {
 	g.Expect(tab.Errors()).NotTo(ContainElement(Not(ContainSubstring("favicon"))))
 	keepPicture(tab, "console-loopback")
 
+	readAt := func() string { return browser.Eval[string](tab, "document.getElementById('read').textContent") }
+	first := readAt()
 	w.addPod(t, "w2", "default", "latecomer", 7002)
-	tab.Do(chromedp.Reload())
+	g.Eventually(func() string {
+		tab.Do(chromedp.Reload())
+		return readAt()
+	}).ShouldNot(Equal(first))
 	g.Expect(text()).To(ContainSubstring("latecomer"))
 	tab.Do(chromedp.Navigate("http://" + address.Host + "/"))
 	g.Expect(text()).To(And(ContainSubstring("the whole address"), Not(ContainSubstring("9100"))))
@@ -270,7 +273,7 @@ func (w world) large(t *testing.T) {
 	s.shows("101 - 200 of 3")
 	s.set("Filter by port or name", "11598")
 	s.Eventually(s.rows).Should(ConsistOf(HavePrefix("worker|TCP|11598|")), "a filter must go back to the first page")
-	s.download(t, "aws", "communication-matrix-aws.zip")
+	s.download("aws", "communication-matrix-aws.zip")
 	s.shows("which does not serve as it is", "quota")
 	keepPicture(s.Tab, "console-failure")
 }

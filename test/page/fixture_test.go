@@ -2,6 +2,7 @@ package page
 
 import (
 	"fmt"
+	"io"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -81,6 +82,10 @@ func madeUp(name func(string) string, more int) *report.Summary {
 	}
 	closed := matrix.NewFinding(matrix.Missing, lost, name("tcp/900 was reachable")+"\n  "+name("add this row"))
 	closed.Rule = name("sg-1")
+	download := func(w io.Writer) error {
+		_, err := io.WriteString(w, "table inet commatrix {}")
+		return err
+	}
 	found := finding.Verdict{
 		Findings: []matrix.Finding{closed}, Warnings: []string{name("a warning")}, Notes: []string{name("a remark")},
 	}
@@ -103,8 +108,14 @@ func madeUp(name func(string) string, more int) *report.Summary {
 				{Port: "udp/137", Sources: []string{"192.0.2.8"}, Packets: 1, Harmless: name("a broadcast")},
 			}}},
 			Usage: &page.Usage{
-				Used: func(f matrix.Flow) bool { return f.Ports.Min == 10250 }, Whole: func(string) bool { return true },
-				Talks: []page.Talk{{Peer: master, To: open[4]}},
+				Whole: func(string) bool { return true },
+				Talks: []page.Talk{{Peer: master, To: open[4]}, {Peer: worker, To: open[2]}},
+			},
+			Baseline: &page.Baseline{Name: name("last-week"), Matrix: matrix.New(open...)},
+			Downloads: []page.Download{
+				{Format: "nft", Kind: page.OfNodes, Files: []page.File{{Name: "worker.nft", Print: download}}},
+				{Format: "mc", Kind: page.OfNodes, Refusal: name("no pool")},
+				{Format: "aws", Kind: page.OfTargets, Failures: []string{name("too many")}, Notes: []string{name("so")}},
 			},
 			Upgrade: &page.Upgrade{
 				From: name("4.20"), To: name("4.21"), Survey: survey(row(master, "tcp/9454", "newcomer")), Document: doc,

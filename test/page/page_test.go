@@ -14,8 +14,11 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/commatrix-tests/commatrix-tests/test/internal/browser"
+	"github.com/commatrix-tests/commatrix-tests/test/internal/program"
 	"github.com/commatrix-tests/commatrix-tests/test/prereq"
 )
+
+func TestMain(m *testing.M) { program.Main(m) }
 
 func TestInChromium(t *testing.T) {
 	b := browser.Start(t)
@@ -26,6 +29,21 @@ func TestInChromium(t *testing.T) {
 		"gaps, decisions, sources and any protocol":       gapsAndDecisions,
 		"a keyboard does everything":                      byKeyboard,
 		"marks differ by shape":                           withoutColour,
+		"a number is a port, and a group is a group":      filtersByMeaning,
+		"the filter is in the address":                    filterInAddress,
+		"each group has its own owner":                    ownOwners,
+		"our probes are not the cluster's traffic":        ownProbes,
+		"a narrow window shows every column":              narrowWindow,
+		"blank sources say anyone":                        blankSources,
+		"a green run says what it rests on":               greenBasis,
+		"the navigation reaches every section":            navigation,
+		"serve and the report offer every format":         downloads,
+		"a large file can be saved":                       largeDownload,
+		"serve shows the present matrix":                  serveReloads,
+		"the rows to add work as they are":                rowsToAdd,
+		"the policy, and changes since a baseline":        policyAndChanges,
+		"advice fits its finding":                         advice,
+		"printing loses nothing":                          printsAll,
 		"it prints":                                       prints,
 		"5,000 rows":                                      manyRows,
 		"hostile names stay text":                         hostileNames,
@@ -55,9 +73,10 @@ func verdictFirst(t *testing.T, b *browser.Browser) {
 	g.Expect(textOf(tab, "main")).To(HavePrefix("Failed\n"))
 	headings := browser.Eval[[]string](tab, `[...document.querySelectorAll("h2")].map(h => h.textContent)`)
 	g.Expect(headings).To(Equal([]string{
-		"The matrix may lack ports that the cluster needs: 1 gap", "What to do next", "The matrix, before the upgrade",
-		"Who talks to whom", "Every row, and its evidence", "Closed on purpose", "Differences from the document",
-		"Across the upgrade", "Drops", "Audits", "Skipped, waived or not governed", "Every spec",
+		"The matrix may lack ports that the cluster needs: 1 gap", "What the verdict rests on", "What to do next",
+		"The matrix, before the upgrade", "Who talks to whom", "Every row, and its evidence", "Closed on purpose",
+		"The policy", "Changes since the baseline", "Differences from the document", "Across the upgrade", "Drops",
+		"Audits", "Skipped, waived or not governed", "Every spec", "Downloads",
 	}))
 	g.Expect(textOf(tab, "#next li")).To(And(ContainSubstring("tcp/900 was reachable"), ContainSubstring("add this row")))
 	g.Expect(tab.Requests()).To(ConsistOf(HavePrefix("file://")))
@@ -79,7 +98,7 @@ func withoutScript(t *testing.T, b *browser.Browser) {
 	g.Expect(browser.Eval[bool](tab, `[...document.querySelectorAll("input, select, button")]
 		.some(control => control.checkVisibility())`)).To(BeFalse(), "no control that would do nothing")
 	for section, texts := range map[string][]string{
-		"#observed": {"master to worker: tcp 10250"},
+		"#observed": {"tcp 10250", "As a list"},
 		"#rows":     {"declared by exporter", "on node w1; not on node w2", "1 of 1 connection lost"},
 		"#document": {"ours.csv", "tcp/900", "tcp/6443"},
 		"#upgrade":  {"4.20 to 4.21", "tcp/9454", "the old rules close it", "Ports that are gone (1)"},
@@ -125,7 +144,7 @@ func filters(t *testing.T, b *browser.Browser) {
 // tabTo presses Tab until the focus is on an element, which must then show it.
 func tabTo(t *testing.T, tab *browser.Tab, selector string) {
 	t.Helper()
-	for range 30 {
+	for range 40 {
 		if tab.Do(chromedp.KeyEvent(kb.Tab)); browser.Eval[bool](tab, "document.activeElement.matches(`"+selector+"`)") {
 			outline := browser.Eval[string](tab, "getComputedStyle(document.activeElement).outlineStyle")
 			NewWithT(t).Expect(outline).To(Equal("solid"))
@@ -213,19 +232,24 @@ func withoutColour(t *testing.T, b *browser.Browser) {
 	}
 }
 
-func prints(t *testing.T, b *browser.Browser) {
+// printed returns the text of a page on A4, with one space between words.
+func printed(t *testing.T, tab *browser.Tab) string {
+	t.Helper()
 	prereq.Programs(t, "pdftotext")
-	g, tab := NewWithT(t), open(t, b, 230)
-	cmd := exec.CommandContext(t.Context(), "pdftotext", "-", "-")
+	cmd := exec.CommandContext(t.Context(), "pdftotext", "-raw", "-", "-")
 	cmd.Stdin = bytes.NewReader(browser.Run(tab, chromedp.PrintToPDF(chromedp.PDFPaper(chromedp.PaperA4))))
 	out, err := cmd.Output()
-	g.Expect(err).NotTo(HaveOccurred())
-	text := strings.Join(strings.Fields(string(out)), " ")
+	NewWithT(t).Expect(err).NotTo(HaveOccurred())
+	return strings.Join(strings.Fields(string(out)), " ")
+}
+
+func prints(t *testing.T, b *browser.Browser) {
+	g, text := NewWithT(t), printed(t, open(t, b, 230))
 	g.Expect(text).To(HavePrefix("Failed"))
 	g.Expect(text).To(ContainSubstring("declared by filler-230"), "rows that the screen holds back")
 	g.Expect(text).To(ContainSubstring("a broadcast"), "what is folded")
 	g.Expect(strings.Count(text, "Sources")).To(BeNumerically(">", 2), "each sheet repeats the headings")
-	g.Expect(text).NotTo(Or(ContainSubstring("Show all"), ContainSubstring("port, owner")), "controls")
+	g.Expect(text).NotTo(Or(ContainSubstring("Show all"), ContainSubstring("an owner or")), "controls")
 }
 
 const manyMore = 5000 - 8

@@ -11,22 +11,22 @@ import (
 	authenticationv1 "k8s.io/api/authentication/v1"
 	"k8s.io/client-go/rest"
 
-	"github.com/commatrix-tests/commatrix-tests/internal/judge/survey"
+	"github.com/commatrix-tests/commatrix-tests/internal/command/format"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
-	"github.com/commatrix-tests/commatrix-tests/internal/output/page"
 )
 
 type backend struct {
 	reader
+	inputs Inputs
 	// apiServer has no credential.
 	apiServer *rest.Config
-	formats   []Format
+	formats   []format.Format
 }
 
 // Backend returns the console plugin's files and its API. Of apiServer it uses the address and the CA, and never the
 // credential.
-func Backend(apiServer *rest.Config, formats []Format, opts Options) http.Handler {
-	b := backend{newReader(opts), rest.AnonymousClientConfig(apiServer), formats}
+func Backend(apiServer *rest.Config, formats []format.Format, inputs Inputs, opts Options) http.Handler {
+	b := backend{newReader(opts), inputs, rest.AnonymousClientConfig(apiServer), formats}
 	b.apiServer.WarningHandler = rest.NoWarnings{}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
@@ -36,12 +36,12 @@ func Backend(apiServer *rest.Config, formats []Format, opts Options) http.Handle
 	return guarded(mux)
 }
 
-func (b backend) asCaller(serve func(http.ResponseWriter, *http.Request, survey.Surveyor) error) http.Handler {
+func (b backend) asCaller(serve func(http.ResponseWriter, *http.Request, *kube.Client) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		config, err := b.configOf(r.Header)
 		if err == nil {
-			err = serve(w, r, survey.Surveyor{Client: &kube.Client{Config: config}})
+			err = serve(w, r, &kube.Client{Config: config})
 		}
 		if err == nil {
 			return
@@ -70,9 +70,16 @@ func (b backend) configOf(header http.Header) (*rest.Config, error) {
 	return config, nil
 }
 
-func (b backend) matrix(w http.ResponseWriter, r *http.Request, from survey.Surveyor) error {
-	err := b.answer(r.Context(), w, from, func(found page.Page) ([]byte, error) {
-		return json.Marshal(viewOf(found.Facts, b.formats))
+// given returns the server's own inputs, with the caller's cluster.
+func (b backend) given(client *kube.Client) Source {
+	inputs := b.inputs
+	inputs.Client = client
+	return inputs.Fixed
+}
+
+func (b backend) matrix(w http.ResponseWriter, r *http.Request, client *kube.Client) error {
+	err := b.answer(r.Context(), w, b.given(client), func(found format.Subject) ([]byte, error) {
+		return json.Marshal(viewOf(found.Page, b.formats))
 	})
 	if errors.Is(err, errNoNodes) {
 		return json.NewEncoder(w).Encode(emptyView())
@@ -80,14 +87,14 @@ func (b backend) matrix(w http.ResponseWriter, r *http.Request, from survey.Surv
 	return err
 }
 
-func (b backend) download(w http.ResponseWriter, r *http.Request, from survey.Surveyor) error {
+func (b backend) download(w http.ResponseWriter, r *http.Request, client *kube.Client) error {
 	name := r.PathValue("format")
-	i := slices.IndexFunc(b.formats, func(f Format) bool { return f.Name == name })
+	i := slices.IndexFunc(b.formats, func(f format.Format) bool { return f.Name == name })
 	if i < 0 {
 		return refuse(http.StatusNotFound, "%q is not one of the formats: %s", name, strings.Join(namesOf(b.formats), ", "))
 	}
-	return b.answer(r.Context(), w, from, func(found page.Page) ([]byte, error) {
-		file, err := b.formats[i].download(found)
+	return b.answer(r.Context(), w, b.given(client), func(found format.Subject) ([]byte, error) {
+		file, err := downloadOf(b.formats[i], found)
 		if err != nil {
 			return nil, err
 		}

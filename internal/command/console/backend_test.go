@@ -12,8 +12,8 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/command/console"
+	"github.com/commatrix-tests/commatrix-tests/internal/command/format"
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
-	"github.com/commatrix-tests/commatrix-tests/internal/output/page"
 	"github.com/commatrix-tests/commatrix-tests/internal/source/policy"
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
@@ -32,7 +32,7 @@ func TestOnlyTheCallersCredentialReachesTheCluster(t *testing.T) {
 		return false
 	})
 	apiServer.Impersonate.UserName = "the-pods-choice"
-	backend := console.Backend(apiServer, nil, options())
+	backend := console.Backend(apiServer, nil, console.Inputs{}, options())
 	for _, header := range []string{"", "Bearer", "Bearer ", "Basic YTpi", "Bearer a b"} {
 		for _, path := range []string{matrixPath, "/api/v1/downloads/csv"} {
 			g.Expect(get(t, backend, path, "Authorization: "+header)).To(refusedWith(401, "no bearer token"))
@@ -55,7 +55,7 @@ func TestAFailureOfTheClusterIsNeverAMatrix(t *testing.T) {
 				w.WriteHeader(fromCluster)
 			}
 			return r.URL.Path == "/api/v1/pods"
-		}), nil, options())
+		}), nil, console.Inputs{}, options())
 		NewWithT(t).Expect(get(t, backend, matrixPath, asAnn)).To(refusedWith(want, `{"message":`))
 	}
 }
@@ -72,7 +72,7 @@ func stalling(t *testing.T, opts console.Options) (_ http.Handler, arrived, rele
 			}
 		}
 		return false
-	}), nil, opts), arrived, release
+	}), nil, console.Inputs{}, opts), arrived, release
 }
 
 func TestConcurrencyIsBounded(t *testing.T) {
@@ -99,7 +99,7 @@ func TestTimeAndSizeAreBounded(t *testing.T) {
 		g.Expect(get(t, backend, matrixPath, asAnn)).To(refusedWith(504, "within 100ms"))
 	}
 
-	backend = console.Backend(standIn(t, nil), nil, small)
+	backend = console.Backend(standIn(t, nil), nil, console.Inputs{}, small)
 	g.Expect(get(t, backend, matrixPath, asAnn)).To(refusedWith(422, "the limit is 100"))
 	answer := httptest.NewRecorder()
 	backend.ServeHTTP(answer, httptest.NewRequestWithContext(t.Context(), "GET", matrixPath, strings.NewReader("x")))
@@ -107,7 +107,7 @@ func TestTimeAndSizeAreBounded(t *testing.T) {
 }
 
 func TestRowsAreMarkedByTheDocument(t *testing.T) {
-	opts := options()
+	var inputs console.Inputs
 	custom := func(group string, port uint16) matrix.Flow {
 		return matrix.Flow{
 			Direction: matrix.Ingress, Group: group, Protocol: matrix.TCP, Ports: matrix.Port(port),
@@ -119,14 +119,14 @@ func TestRowsAreMarkedByTheDocument(t *testing.T) {
 	addOn.Reasons[0].Owner.Operator = "meters"
 	entries := matrix.New(custom("master", 7001), addOn,
 		custom(matrix.EveryGroup, 7002), custom("master", 30080), egress)
-	opts.Policy.Entries = []policy.Entries{{Rows: entries}}
+	inputs.Policy.Entries = []policy.Entries{{Rows: entries}}
 	view := decode[struct {
 		Rows []struct {
 			MinPort    int
 			Documented *bool
 		}
 		Gaps []string
-	}](t, get(t, console.Backend(standIn(t, nil), nil, opts), matrixPath, asAnn))
+	}](t, get(t, console.Backend(standIn(t, nil), nil, inputs, options()), matrixPath, asAnn))
 
 	g, marks := NewWithT(t), map[int]*bool{}
 	for _, row := range view.Rows {
@@ -147,9 +147,9 @@ func TestADownloadCarriesAllThatWasSaidOfIt(t *testing.T) {
 			w.WriteHeader(http.StatusForbidden)
 		}
 		return r.URL.Path == "/api/v1/persistentvolumes"
-	}), []console.Format{
-		{Name: "broken", Render: func(page.Page) (r target.Rendering, _ error) { return r, errors.New("no way") }},
-		{Name: "cloud", Render: func(page.Page) (r target.Rendering, _ error) {
+	}), []format.Format{
+		{Name: "broken", Render: func(format.Subject) (r target.Rendering, _ error) { return r, errors.New("no way") }},
+		{Name: "cloud", Render: func(format.Subject) (r target.Rendering, _ error) {
 			r.Files = []output.File{{Name: "rules", Content: []byte("\xff\x00")}}
 			r.Findings = []matrix.Finding{
 				{Kind: target.Quota, Message: "too many"}, {Kind: matrix.Excess, Source: "10.0.0.0/8", Message: "wide"},
@@ -157,7 +157,7 @@ func TestADownloadCarriesAllThatWasSaidOfIt(t *testing.T) {
 			r.Warnings, r.Notes = []string{"mind"}, []string{"then"}
 			return r, nil
 		}},
-	}, options())
+	}, console.Inputs{}, options())
 	got := decode[struct {
 		Name                            string
 		Content                         []byte
@@ -172,7 +172,7 @@ func TestADownloadCarriesAllThatWasSaidOfIt(t *testing.T) {
 }
 
 func TestTheBundleIsServedWithoutAToken(t *testing.T) {
-	g, backend := NewWithT(t), console.Backend(standIn(t, nil), nil, options())
+	g, backend := NewWithT(t), console.Backend(standIn(t, nil), nil, console.Inputs{}, options())
 	answer := get(t, backend, "/plugin-manifest.json")
 	g.Expect(answer).To(HaveHTTPHeaderWithValue("Cache-Control", "no-store"), "it names the scripts of this release")
 	manifest := decode[struct{ LoadScripts []string }](t, answer)

@@ -11,20 +11,33 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/command/format"
 	"github.com/commatrix-tests/commatrix-tests/internal/judge/documented"
 	"github.com/commatrix-tests/commatrix-tests/internal/judge/survey"
 	"github.com/commatrix-tests/commatrix-tests/internal/output/page"
-	"github.com/commatrix-tests/commatrix-tests/internal/source/policy"
 	"github.com/commatrix-tests/commatrix-tests/pkg/cluster"
 )
 
 // Options is what both servers take.
 type Options struct {
-	Policy    policy.Asked
-	Documents documented.Source
-	Version   string
-	Limits    Limits
+	Version string
+	Limits  Limits
 }
+
+// Inputs is what a matrix is made from, and held against.
+type Inputs struct {
+	survey.Surveyor
+	Documents documented.Source
+	Baseline  *page.Baseline
+	// DumpRead is when the dump was read, if there is one.
+	DumpRead time.Time
+}
+
+// Source returns the inputs as they are now.
+type Source func(context.Context) (Inputs, error)
+
+// Fixed is the Source of inputs that never change.
+func (in Inputs) Fixed(context.Context) (Inputs, error) { return in, nil }
 
 // Limits bounds the requests that read the cluster.
 type Limits struct {
@@ -74,7 +87,7 @@ func newReader(opts Options) reader { return reader{opts, make(chan struct{}, op
 
 // answer sends what write makes of the cluster. The turn lasts until then, which bounds the memory in use too.
 func (r reader) answer(
-	ctx context.Context, w http.ResponseWriter, from survey.Surveyor, write func(page.Page) ([]byte, error),
+	ctx context.Context, w http.ResponseWriter, from Source, write func(format.Subject) ([]byte, error),
 ) error {
 	ctx, cancel := context.WithTimeout(ctx, r.Limits.Time)
 	defer cancel()
@@ -104,10 +117,15 @@ func (r reader) answer(
 	return nil
 }
 
-func (r reader) read(ctx context.Context, from survey.Surveyor) (found page.Page, err error) {
-	found.Place, found.Version = from.Place(), r.Version
+func (r reader) read(ctx context.Context, source Source) (found format.Subject, err error) {
+	from, err := source(ctx)
+	if err != nil {
+		return found, err
+	}
+	found.Place, found.Version, found.Read = from.Place(), r.Version, from.DumpRead
 	// The surveyor would ride out a refusal or an outage for longer than anyone waits for a page.
 	if from.Dump == nil {
+		found.Read = time.Now()
 		if from.Dump, err = cluster.Read(ctx, from.Client.Config); err != nil {
 			return found, r.unreadable(ctx, err)
 		}
@@ -115,12 +133,12 @@ func (r reader) read(ctx context.Context, from survey.Surveyor) (found page.Page
 	if len(from.Dump.Nodes) == 0 {
 		return found, errNoNodes
 	}
-	from.Policy = r.Policy
 	taken, err := from.Take(ctx)
 	if err != nil {
 		return found, err
 	}
-	found.Facts = page.FactsOf(taken, r.Documents)
+	found.Facts = page.FactsOf(taken, from.Documents)
+	found.Baseline, found.Intent.Documents = from.Baseline, from.Documents
 	return found, nil
 }
 

@@ -10,7 +10,7 @@ import (
 	"net/netip"
 	"strings"
 
-	"github.com/commatrix-tests/commatrix-tests/internal/judge/survey"
+	"github.com/commatrix-tests/commatrix-tests/internal/command/format"
 	"github.com/commatrix-tests/commatrix-tests/internal/output/page"
 )
 
@@ -42,13 +42,16 @@ func ListenOnLoopback(ctx context.Context, address string) (*Loopback, error) {
 func (l *Loopback) URL() string { return "http://" + l.Addr().String() + l.secret }
 
 // Page returns the handler, which reads the cluster afresh for every request.
-func (l *Loopback) Page(from survey.Surveyor, opts Options) http.Handler {
+func (l *Loopback) Page(from Source, opts Options) http.Handler {
 	reader := newReader(opts)
 	return guarded(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		err := l.admit(r)
 		if err == nil {
 			w.Header().Set("Content-Type", "text/html; charset=utf-8")
-			err = reader.answer(r.Context(), w, from, page.Render)
+			err = reader.answer(r.Context(), w, from, func(found format.Subject) ([]byte, error) {
+				found.Downloads, found.Served = format.ForPage(found), true
+				return page.Render(found.Page)
+			})
 		}
 		if err != nil {
 			http.Error(w, err.Error(), statusOf(err))

@@ -34,7 +34,8 @@ func TestThePageIsForItsOwnUserAlone(t *testing.T) {
 	})}
 	listener, own := loopback(t)
 	_, other := loopback(t)
-	handler, root := listener.Page(survey.Surveyor{Client: client}, options()), "http://"+own.Host
+	inputs := console.Inputs{Surveyor: survey.Surveyor{Client: client}}
+	handler, root := listener.Page(inputs.Fixed, options()), "http://"+own.Host
 
 	for _, host := range []string{"site.example", "localhost.example", "127.0.0.1.example", "192.0.2.1"} {
 		g.Expect(get(t, handler, "http://"+host+":"+own.Port()+own.Path)).To(refusedWith(403, "Host"))

@@ -3,16 +3,19 @@ package console
 import (
 	"slices"
 	"strings"
+	"time"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/command/format"
 	"github.com/commatrix-tests/commatrix-tests/internal/output/page"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
 // view is the answer of /api/v1/matrix. web/src/api.ts has the same types.
 type view struct {
-	Cluster string   `json:"cluster"`
-	Groups  []string `json:"groups"`
-	Rows    []row    `json:"rows"`
+	Cluster string    `json:"cluster"`
+	Read    time.Time `json:"read,omitzero"`
+	Groups  []string  `json:"groups"`
+	Rows    []row     `json:"rows"`
 	// Denied is the rows that are closed on purpose.
 	Denied []row `json:"denied"`
 	// Gaps says why the matrix may be incomplete. Its own gaps come first, each behind its kind.
@@ -56,9 +59,10 @@ func emptyView() view {
 	}
 }
 
-func viewOf(facts page.Facts, formats []Format) view {
+func viewOf(facts page.Page, formats []format.Format) view {
 	v, s := emptyView(), *facts.Survey
 	v.Cluster, v.Formats, v.Comparison.Problem = s.Profile.String(), namesOf(formats), facts.NoDocument
+	v.Read = facts.Read.UTC().Truncate(time.Second)
 	generated := s.Generated()
 	doubts := generated.Warnings
 	for _, finding := range generated.Findings {

@@ -5,6 +5,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/command/format"
 	"github.com/commatrix-tests/commatrix-tests/internal/judge"
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/internal/output/page"
@@ -21,9 +22,9 @@ func TestGapsComeFirstAndOnceInTheViewAndInADownload(t *testing.T) {
 		Result: &derive.Result{Matrix: m, Warnings: []string{"a strange pod", "no plugin is known"}},
 	}}
 	want := []string{"unknown-network-plugin: no plugin is known", "a strange pod"}
-	g.Expect(viewOf(facts, nil).Gaps).To(Equal(want))
-	format := Format{Render: func(page.Page) (target.Rendering, error) {
+	g.Expect(viewOf(page.Page{Facts: facts}, nil).Gaps).To(Equal(want))
+	csv := format.Format{Render: func(format.Subject) (target.Rendering, error) {
 		return target.Rendering{Files: []output.File{{Name: "matrix.csv"}}}, nil
 	}}
-	g.Expect(format.download(page.Page{Facts: facts})).To(HaveField("Gaps", want))
+	g.Expect(downloadOf(csv, format.Subject{Page: page.Page{Facts: facts}})).To(HaveField("Gaps", want))
 }

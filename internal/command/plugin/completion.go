@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/command/cli"
+	"github.com/commatrix-tests/commatrix-tests/internal/command/format"
 	"github.com/commatrix-tests/commatrix-tests/internal/judge/documented"
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
 )
@@ -33,8 +34,8 @@ on PATH under the name CLIENT_complete-commatrix.`, "CLIENT", client)
 
 func values() cli.Values {
 	tables := []string{"csv", "json", "yaml", "markdown", "asciidoc"}
-	formats := slices.Concat(tables, rendererNames(), namespacedNames(), []string{pageFormat})
-	formats = slices.AppendSeq(formats, maps.Keys(wrappings))
+	formats := slices.Concat(tables, rendererNames(), namespacedNames(), []string{format.HTML})
+	formats = slices.AppendSeq(formats, maps.Keys(format.Wrappings))
 	slices.Sort(formats)
 	return cli.Values{
 		"audit":   cli.First(cli.OneOf(cli.AuditNames()...), cli.Files),

@@ -6,16 +6,18 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/check/checks"
 	"github.com/commatrix-tests/commatrix-tests/internal/command/cli"
-	"github.com/commatrix-tests/commatrix-tests/internal/judge/documented"
+	"github.com/commatrix-tests/commatrix-tests/internal/command/format"
+	"github.com/commatrix-tests/commatrix-tests/internal/firewall/rollout"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
-	"github.com/commatrix-tests/commatrix-tests/internal/kube/fanout"
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/internal/output/page"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
@@ -23,16 +25,9 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
-	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
 
-const (
-	stdout = "-"
-	// pageFormat is only written, and so is no format of matrixfile.
-	pageFormat = "html"
-)
-
-var wrappings = map[string]output.Wrapping{"nft": output.NFT, "butane": output.Butane, "mc": output.MachineConfig}
+const stdout = "-"
 
 type generate struct {
 	subject
@@ -41,8 +36,9 @@ type generate struct {
 	// wrapping is nil for a format that is the matrix itself. table is that format if it is a table, or else CSV.
 	wrapping output.Wrapping
 	table    matrixfile.WriteOptions
-	// documents is what a page holds the matrix against.
-	documents documented.Source
+	// baseline is the earlier matrix of a page, if baselinePath names one.
+	baselinePath string
+	baseline     *page.Baseline
 	// groups is all of the cluster's, whichever are written.
 	groups []string
 }
@@ -86,6 +82,7 @@ Formats:
 	flags.BoolVar(&g.table.Wide, "wide", false, "Append the columns Sources, Path, Evidence, Operator and Action")
 	flags.StringVar(&g.group, "group", "", "Write only the node group of this `name`")
 	flags.StringVar(&g.operator, "operator", "", "Write only the rows of the add-on with this OLM package `name`")
+	flags.StringVar(&g.baselinePath, "baseline", "", "For html: "+baselineUsage)
 	g.rules.AddContentTo(flags)
 	g.rules.AddModeTo(flags)
 	g.rules.AddAuditTo(flags)
@@ -99,7 +96,7 @@ Formats:
 
 // usage returns that of --format, if it has its own.
 func (g *generate) usage() []target.Usage {
-	for _, entry := range renderers() {
+	for _, entry := range format.Targets() {
 		if strings.EqualFold(entry.Name, g.format) {
 			return []target.Usage{entry.RenderUsage()}
 		}
@@ -113,7 +110,8 @@ func (g *generate) usage() []target.Usage {
 }
 
 func (g *generate) check() (err error) {
-	if g.wrapping, g.table.Format = wrappings[g.format], matrixfile.CSV; g.wrapping == nil && g.format != pageFormat {
+	g.wrapping, g.table.Format = format.Wrappings[g.format], matrixfile.CSV
+	if g.wrapping == nil && g.format != format.HTML {
 		g.table.Format, err = matrixfile.ParseFormat(g.format)
 	}
 	switch rules := g.rules.Asked().Rules; {
@@ -122,6 +120,8 @@ func (g *generate) check() (err error) {
 			"nor a target: %s", g.format, strings.Join(slices.Concat(rendererNames(), namespacedNames()), ", "))
 	case g.rules.FromFile():
 		return fmt.Errorf("--format %s does not use --matrix, which is for targets", g.format)
+	case g.operator != "" && g.baselinePath != "":
+		return errors.New("--baseline is compared with the rows of every owner: leave out --operator")
 	case g.operator != "" && g.wrapping != nil:
 		return errors.New("rules with one operator's ports alone would cut a node off: leave out --operator")
 	case g.wrapping == nil && (rules.Audit || rules.GuardNAT || rules.RestrictSources):
@@ -138,16 +138,19 @@ func (g *generate) run(cmd *cobra.Command) error {
 		return errors.New("--destDir is empty: name a directory, or - for standard output")
 	}
 	g.format = strings.ToLower(g.format)
-	for _, format := range checks.Formats() {
-		if format.Name == g.format {
-			return g.renderNamespaced(cmd, format)
+	if g.baselinePath != "" && g.format != format.HTML {
+		return errors.New(`--baseline is for --format html: "oc commatrix diff" compares two matrices in a terminal`)
+	}
+	for _, namespaced := range checks.Formats() {
+		if namespaced.Name == g.format {
+			return g.renderNamespaced(cmd, namespaced)
 		}
 	}
 	if g.namespace != "" {
 		return fmt.Errorf("--format %s is of the whole cluster: --namespace is for %s", g.format,
 			strings.Join(namespacedNames(), ", "))
 	}
-	for _, entry := range renderers() {
+	for _, entry := range format.Targets() {
 		if entry.Name == g.format {
 			return g.renderTarget(cmd, entry)
 		}
@@ -159,11 +162,15 @@ func (g *generate) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
+	g.keepsMode = g.format == format.HTML
+	if g.baseline, err = readBaseline(g.baselinePath); err != nil {
+		return err
+	}
 	report := progress.New(cmd.ErrOrStderr())
 	f, err := g.survey(cmd, &intent, report)
 	if err == nil && g.wrapping != nil {
-		f.pin(intent, report)
-		err = refuseLockout(f, intent)
+		format.Pin(f.Survey, intent, report.Warn)
+		err = format.RefuseLockout(f.Survey, intent)
 	}
 	if err != nil {
 		return err
@@ -171,8 +178,7 @@ func (g *generate) run(cmd *cobra.Command) error {
 	if err := g.narrow(f); err != nil {
 		return err
 	}
-	g.documents = intent.Documents
-	files, err := g.render(f, f.Complete(intent.Rules), report)
+	files, err := g.render(f, intent, report)
 	if err != nil {
 		return err
 	}
@@ -220,51 +226,22 @@ func (g *generate) narrow(f found) error {
 }
 
 // render returns the files that --format asks for.
-func (g *generate) render(f found, rules ruleset.Options, report *progress.Reporter) ([]output.File, error) {
-	if g.format == pageFormat {
-		facts := page.FactsOf(f.Survey, g.documents)
-		facts.Group, facts.Operator = g.group, g.operator
-		return []output.File{output.Page(page.Page{Place: f.place, Version: cli.Version(), Facts: facts})}, nil
-	}
-	if g.wrapping == nil {
-		rows := f.Matrix
-		if len(f.Closed) > 0 && g.operator == "" { // the file no longer has the gap, so it must have what filled it
-			rows = withListeners(f, report)
+func (g *generate) render(f found, intent rollout.Intent, report *progress.Reporter) ([]output.File, error) {
+	switch {
+	case g.format == format.HTML:
+		p := page.Page{Place: f.place, Version: cli.Version(), Facts: page.FactsOf(f.Survey, intent.Documents)}
+		if p.Group, p.Operator, p.Baseline = g.group, g.operator, g.baseline; len(g.files.From) == 0 {
+			p.Read = time.Now() // the page of a dump stays the same from day to day
 		}
-		return []output.File{output.Matrix(rows, g.table)}, nil
+		p.Downloads = format.ForPage(format.Subject{Page: p, Intent: intent})
+		debug.FreeOSMemory() // or what a large derivation has freed would stay resident while the page is made
+		return []output.File{output.Page(p)}, nil
+	case g.wrapping != nil:
+		return format.Rules(f.Survey, g.format, intent.Rules, report.Warn)
+	case len(f.Closed) > 0 && g.operator == "": // the file no longer has the gap, so it must have what filled it
+		return []output.File{output.Matrix(format.WithListeners(f.Survey, report.Warn), g.table)}, nil
 	}
-	open := *f.Result
-	open.Matrix = withListeners(f, report)
-	if g.format != "nft" {
-		if i := slices.IndexFunc(f.Groups, func(group derive.Group) bool { return group.PartOf != "" }); i >= 0 {
-			return nil, fmt.Errorf("a row's role or selector matches only a part of pool %s (%s), and a MachineConfig "+
-				"serves a whole pool: give those nodes a pool of their own", f.Groups[i].PartOf, fanout.Name(f.Groups[i].Nodes))
-		}
-		open.Matrix = lendToPools(f, open.Matrix, report)
-	}
-	for _, warning := range f.Ungoverned(rules) {
-		report.Warn(warning)
-	}
-	return output.Firewall(&open, g.wrapping, rules)
-}
-
-// lendToPools gives the rows of each group that is no pool to the pools that its nodes are in, since a MachineConfig
-// reaches nodes by pool alone, and those nodes would otherwise get rules without their own ports.
-func lendToPools(f found, open matrix.Matrix, report *progress.Reporter) matrix.Matrix {
-	for _, group := range f.Groups {
-		if slices.Contains(f.Pools, group.Name) {
-			continue
-		}
-		warning := "no MachineConfigPool is named " + group.Name + ", so that group's MachineConfig reaches no node"
-		for _, pool := range group.Pools {
-			if slices.Contains(f.Pools, pool) {
-				open = open.Union(open.For(pool, group.Name))
-				warning += "; pool " + pool + " has its nodes, and so gets its ports too"
-			}
-		}
-		report.Warn(warning + ": make the pool, and generate again")
-	}
-	return open
+	return []output.File{output.Matrix(f.Matrix, g.table)}, nil
 }
 
 // companions returns the files that go beside those.

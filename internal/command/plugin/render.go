@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/command/cli"
+	"github.com/commatrix-tests/commatrix-tests/internal/command/format"
 	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
@@ -15,13 +16,8 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/target/targets"
 )
 
-// renderers returns the targets that have a format of their own. That of nft is the node's own rules, with their flags.
-func renderers() []target.Entry {
-	return slices.DeleteFunc(targets.Renderers(), func(e target.Entry) bool { return wrappings[e.Name] != nil })
-}
-
 func rendererNames() (names []string) {
-	for _, entry := range renderers() {
+	for _, entry := range format.Targets() {
 		names = append(names, entry.Name)
 	}
 	return names

@@ -2,19 +2,23 @@ package plugin
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"log"
 	"net"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/command/cli"
 	"github.com/commatrix-tests/commatrix-tests/internal/command/console"
+	"github.com/commatrix-tests/commatrix-tests/internal/command/format"
 	"github.com/commatrix-tests/commatrix-tests/internal/judge/documented"
 	"github.com/commatrix-tests/commatrix-tests/internal/judge/survey"
 	"github.com/commatrix-tests/commatrix-tests/internal/kube"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+	"github.com/commatrix-tests/commatrix-tests/internal/source/policy"
 )
 
 type serve struct {
@@ -22,6 +26,7 @@ type serve struct {
 	matrix     cli.MatrixFlags
 	files      cli.FileFlags
 	documents  []string
+	baseline   string
 
 	console                   bool
 	listen, certFile, keyFile string
@@ -52,6 +57,7 @@ func newServe(connection *kube.Flags) *cobra.Command {
 	flags.StringVar(&s.keyFile, "tls-private-key-file", "", "The `file` of its key")
 	flags.StringArrayVar(&s.documents, "documented", nil,
 		"A `file` of the documented matrix, in place of the embedded one; can be repeated")
+	flags.StringVar(&s.baseline, "baseline", "", "Also "+baselineUsage)
 	s.matrix.AddTo(flags)
 	s.files.AddTo(flags)
 	return cmd
@@ -63,24 +69,61 @@ func (s *serve) run(cmd *cobra.Command) (err error) {
 		return errors.New("--console takes users' tokens, so it needs --tls-cert-file and --tls-private-key-file")
 	case s.console && len(s.files.Files()) > 0:
 		return errors.New("--console shows each user what the cluster lets them read: leave out --from and --sockets")
+	case s.console && s.baseline != "":
+		return errors.New("the console plugin shows no earlier matrix: leave out --baseline")
 	case !s.console && s.certFile+s.keyFile != "":
 		return errors.New("--tls-cert-file and --tls-private-key-file are for --console")
 	}
 	opts := console.Options{Version: cli.Version(), Limits: console.DefaultLimits()}
-	if opts.Policy, err = s.matrix.Resolve(); err != nil {
+	// A bad file is refused now, and not at the first request.
+	source := s.source()
+	inputs, err := source(cmd.Context())
+	if err != nil {
 		return err
-	}
-	if opts.Documents, err = documented.NewSource(s.documents); err != nil {
-		return fmt.Errorf("--documented: %w", err)
 	}
 	server := console.Server{Limits: opts.Limits, Log: log.New(cmd.ErrOrStderr(), "", 0)}
 	if s.console {
-		return s.forConsole(cmd, server, opts)
+		return s.forConsole(cmd, server, inputs, opts)
 	}
-	return s.onLoopback(cmd, server, opts)
+	return s.onLoopback(cmd, server, source, opts)
 }
 
-func (s *serve) forConsole(cmd *cobra.Command, server console.Server, opts console.Options) (err error) {
+// source reads the files that the flags name, each again once it has changed. It leaves out the cluster.
+func (s *serve) source() console.Source {
+	type dump struct {
+		survey.Files
+		read time.Time
+	}
+	files := reloading(s.files.Files(), func(ctx context.Context) (dump, error) {
+		files, err := s.files.Resolve(ctx)
+		return dump{files, time.Now()}, err
+	})
+	asked := reloading(s.matrix.Files(), func(context.Context) (policy.Asked, error) { return s.matrix.Resolve() })
+	documents := reloading(s.documents, func(context.Context) (documented.Source, error) {
+		source, err := documented.NewSource(s.documents)
+		if err != nil {
+			err = fmt.Errorf("--documented: %w", err)
+		}
+		return source, err
+	})
+	// The baseline stays as it was, since a later run may write to the same folder.
+	baseline, baselineErr := readBaseline(s.baseline)
+	return func(ctx context.Context) (in console.Inputs, err error) {
+		if in.Policy, err = asked(ctx); err != nil {
+			return in, err
+		}
+		if in.Documents, err = documents(ctx); err != nil {
+			return in, err
+		}
+		found, err := files(ctx)
+		in.Files, in.DumpRead, in.Baseline = found.Files, found.read, baseline
+		return in, cmp.Or(baselineErr, err)
+	}
+}
+
+func (s *serve) forConsole(
+	cmd *cobra.Command, server console.Server, inputs console.Inputs, opts console.Options,
+) (err error) {
 	report := progress.New(cmd.ErrOrStderr())
 	if server.TLS, err = console.TLS(s.certFile, s.keyFile, report.Warn); err != nil {
 		return err
@@ -89,7 +132,7 @@ func (s *serve) forConsole(cmd *cobra.Command, server console.Server, opts conso
 	if err != nil {
 		return err
 	}
-	server.Handler, server.Drain = console.Backend(apiServer, downloads(), opts), true
+	server.Handler, server.Drain = console.Backend(apiServer, format.All(), inputs, opts), true
 	listener, err := new(net.ListenConfig).Listen(cmd.Context(), "tcp", cmp.Or(s.listen, ":9443"))
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
@@ -100,15 +143,17 @@ func (s *serve) forConsole(cmd *cobra.Command, server console.Server, opts conso
 	return server.Serve(cmd.Context(), listener)
 }
 
-func (s *serve) onLoopback(cmd *cobra.Command, server console.Server, opts console.Options) error {
+func (s *serve) onLoopback(
+	cmd *cobra.Command, server console.Server, source console.Source, opts console.Options,
+) error {
 	ctx := cmd.Context()
 	listener, err := console.ListenOnLoopback(ctx, cmp.Or(s.listen, "127.0.0.1:0"))
 	if err != nil {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	defer listener.Close()
-	var from survey.Surveyor
-	if from.Files, err = s.files.Resolve(ctx); err != nil {
+	from, err := source(ctx)
+	if err != nil {
 		return err
 	}
 	if from.Dump == nil {
@@ -116,7 +161,11 @@ func (s *serve) onLoopback(cmd *cobra.Command, server console.Server, opts conso
 			return err
 		}
 	}
-	server.Handler = listener.Page(from, opts)
+	server.Handler = listener.Page(func(ctx context.Context) (console.Inputs, error) {
+		now, err := source(ctx)
+		now.Client = from.Client
+		return now, err
+	}, opts)
 	progress.New(cmd.ErrOrStderr()).Printf(
 		"The matrix of %s is at this address until Ctrl-C. Anyone on this machine who has it can read it", from.Place())
 	// No browser is started, as other users could read the address in its arguments.

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/command/cli"
+	"github.com/commatrix-tests/commatrix-tests/internal/command/format"
 	"github.com/commatrix-tests/commatrix-tests/internal/firewall/rollout"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/source/policy"
@@ -17,7 +18,6 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/pkg/api/v1alpha1"
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
-	"github.com/commatrix-tests/commatrix-tests/pkg/ruleset"
 )
 
 // subject is the flags that say what a target's rules are made for, or held against.
@@ -25,6 +25,8 @@ type subject struct {
 	source
 	rules   cli.RuleFlags
 	options cli.TargetFlags
+	// keepsMode is set where the policy is shown, and no rules are written.
+	keepsMode bool
 }
 
 // survey reads the cluster or the dump, with the rows of a later release if one is asked for, and completes the intent
@@ -36,7 +38,7 @@ func (s *subject) survey(cmd *cobra.Command, intent *rollout.Intent, report *pro
 		if intent.Rules.Audit {
 			mode = v1alpha1.Audit
 		}
-		if intent.Rules.Audit || asked.Spec == nil {
+		if intent.Rules.Audit || asked.Spec == nil && !s.keepsMode {
 			asked.Changes = append(asked.Changes, func(spec *v1alpha1.Spec) { policy.SetMode(spec, mode) })
 		}
 	})
@@ -73,13 +75,13 @@ func (s *subject) rows(
 	if intent.From == nil {
 		f, err := s.survey(cmd, &intent, report)
 		if err == nil && closing {
-			err = refuseLockout(f, intent)
+			err = format.RefuseLockout(f.Survey, intent)
 		}
 		if err != nil {
 			return c, err
 		}
 		c = targets.ClusterOf(f.Survey)
-		c.Matrix = withListeners(f, report)
+		c.Matrix = format.WithListeners(f.Survey, report.Warn)
 		report.Printf("%s (%s): %d rows", f.place, f.Profile, len(c.Matrix.Flows()))
 		return c, nil
 	}
@@ -138,35 +140,6 @@ func (s *subject) place(cmd *cobra.Command, rows matrix.Matrix, report *progress
 		}
 	}
 	return f, nil
-}
-
-// pin takes the rows of the policy's own matrix, if it has one, as "firewall apply" does.
-func (f found) pin(intent rollout.Intent, report *progress.Reporter) {
-	if intent.From != nil {
-		f.Matrix = rollout.UnderDefaults(*intent.From, f.Survey).WithNetworks(f.Networks)
-		report.Warn("the policy has a matrix of its own, whose rows take the place of the derived ones")
-	}
-}
-
-// refuseLockout keeps a deny, or a source, from closing a vital port in rules that no trial will ever see.
-func refuseLockout(f found, intent rollout.Intent) error {
-	plan, err := rollout.Intent{Rules: intent.Rules, Force: intent.Force}.For(f.Survey)
-	if err != nil {
-		return err
-	}
-	return plan.RefuseLockout()
-}
-
-// withListeners returns the matrix with the stable receivers that the nodes have, and of which no row speaks.
-func withListeners(f found, report *progress.Reporter) matrix.Matrix {
-	open, decisions := f.Matrix, f.Decide(f.Matrix, ruleset.Options{})
-	for _, flow := range f.Listening().Without(f.Matrix).Flows() {
-		if !decisions[flow.Group].Decided(flow.Protocol, flow.Ports.Min) {
-			report.Warn(fmt.Sprintf("%s is also opened on group %s: %s", flow, flow.Group, flow.Reasons[0].Detail))
-			open = open.Union(matrix.New(flow))
-		}
-	}
-	return open
 }
 
 // inputs returns the files that the flags name.

@@ -14,7 +14,6 @@ import (
 
 	"github.com/commatrix-tests/commatrix-tests/internal/command/cli"
 	"github.com/commatrix-tests/commatrix-tests/internal/node/roster"
-	"github.com/commatrix-tests/commatrix-tests/internal/output/page"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/suite/artifact"
 	"github.com/commatrix-tests/commatrix-tests/internal/suite/gate"
@@ -158,7 +157,7 @@ func (s *session) execute(ctx context.Context) (err error) {
 	}
 	defer func() { err = errors.Join(err, log.Close()) }()
 	lasting := context.WithoutCancel(ctx)
-	s.results.facts = func() (page.Facts, bool) { return report.FactsOf(lasting, s.run) }
+	s.results.facts = s.factsForPage(lasting)
 	defer s.tearDown(lasting)
 
 	ctx, cancel := context.WithTimeoutCause(ctx, s.flags.timeout, fmt.Errorf("--timeout %s ran out", s.flags.timeout))

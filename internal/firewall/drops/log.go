@@ -1,6 +1,7 @@
 package drops
 
 import (
+	"cmp"
 	"net/netip"
 	"slices"
 	"time"
@@ -16,8 +17,10 @@ const usualGap = 3 * interval
 
 // Log is all that was seen on one node.
 type Log struct {
-	node      string
-	dropped   Tally
+	node    string
+	dropped Tally
+	// probes holds what Forget has taken out of dropped.
+	probes    map[wire.DropKey]uint64
 	listeners map[listenerKey]*listener
 	full      []nftable.Class
 	// bareSince is when the node was first seen without the rules.
@@ -87,12 +90,29 @@ func (l *Log) AddListeners(reading inventory.Reading, now time.Time) {
 
 // Forget takes what has been dropped so far of one of our own probes out of the log. Later packets count again.
 func (l *Log) Forget(target wire.Target, source netip.Addr) {
-	for key := range l.dropped.Packets {
+	if l.probes == nil {
+		l.probes = map[wire.DropKey]uint64{}
+	}
+	for key, packets := range l.dropped.Packets {
 		// Nobody else talks to a canary. For a real port, only the probe's own source is excused.
 		if key.Of(target) && (target.Greets || key.Source == source) {
+			l.probes[key] += packets
 			delete(l.dropped.Packets, key)
 		}
 	}
+}
+
+// Probes returns the drops of our own probes, which Losses leaves out.
+func (l *Log) Probes() []Loss {
+	var losses []Loss
+	for key, packets := range l.probes {
+		losses = append(losses, Loss{Class: key.Class, Flow: key.Flow(), Sources: []netip.Addr{key.Source}, Packets: packets})
+	}
+	slices.SortFunc(losses, func(a, b Loss) int {
+		return cmp.Or(cmp.Compare(a.Flow.Protocol, b.Flow.Protocol), cmp.Compare(a.Flow.Ports.Min, b.Flow.Ports.Min),
+			a.Sources[0].Compare(b.Sources[0]))
+	})
+	return losses
 }
 
 // Dropped reports whether a new connection to one of a flow's ports was dropped.

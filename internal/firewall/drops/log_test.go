@@ -73,6 +73,13 @@ func TestForgetExcusesOnlyOurOwnProbes(t *testing.T) {
 			l.Forget(target, netip.MustParseAddr(peer))
 			read(l, listeners, drop(nftable.Connection, "tcp/80", c.source, c.later))
 			expect(t, l.Judge(referee("")), c.fails, "")
+			var packets uint64
+			for _, loss := range append(l.Probes(), l.Losses(referee(""))...) {
+				packets += loss.Packets
+			}
+			if packets != c.later {
+				t.Errorf("the probes and the losses have %d packets together, want %d", packets, c.later)
+			}
 		})
 	}
 }

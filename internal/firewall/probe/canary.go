@@ -27,6 +27,14 @@ func (p *Prober) canaryPorts() (choices []uint16) {
 	return choices[:min(len(choices), canaryChoices)]
 }
 
+// Taken returns the ports that the nodes' canaries took.
+func (p *Prober) Taken() (ports []uint16) {
+	for _, b := range p.baselines {
+		ports = append(ports, b.canaryPort)
+	}
+	return ports
+}
+
 func (p *Prober) canaryBaseline(ctx context.Context, node roster.Node, from vantage) (uint16, []Sent, error) {
 	var probes []Sent
 	port, err := p.withCanary(ctx, node, p.canaryPorts(), func(port uint16) (err error) {

@@ -25,6 +25,8 @@ type Document struct {
 	Matrix matrix.Matrix
 	// Notes says when the rows are those of another release than the one that was asked for.
 	Notes []string
+	// Command prints an embedded document. It is empty for the user's own.
+	Command string
 }
 
 // Source is the user's files or, if there are none, the embedded ones.

@@ -75,8 +75,14 @@ func embedded(platform, topology, release string) (Document, error) {
 	}
 	covered, note := nearestCovered(release)
 	doc, err := parse([]file{{"docs-matrices/" + name, content}}, covered)
-	if note != "" && !slices.Contains(anyRelease, platform) {
-		doc.Notes = []string{note}
+	doc.Command = "oc commatrix documented --platform " + platform
+	if platform != microShift {
+		doc.Command += " --topology " + topology
+	}
+	if !slices.Contains(anyRelease, platform) {
+		if doc.Command += " --release " + covered; note != "" {
+			doc.Notes = []string{note}
+		}
 	}
 	return doc, err
 }

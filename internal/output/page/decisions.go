@@ -11,7 +11,8 @@ import (
 
 // decision is a row that is closed on purpose.
 type decision struct {
-	Port, Group string
+	owned
+	Group string
 	// To is whom it shuts out.
 	To       string
 	Evidence []evidence
@@ -24,7 +25,7 @@ func decisionsOf(f *Facts) (list []decision) {
 	}
 	known, listening := f.Survey.Matrix.Union(f.Survey.Overruled), f.Survey.Listening()
 	for _, deny := range denies {
-		d := decision{Port: portOf(deny), Group: cmp.Or(deny.Group, "every group"), To: row{owned: owned{deny}}.From()}
+		d := decision{owned: owned{deny}, Group: cmp.Or(deny.Group, "every group"), To: row{owned: owned{deny}}.From()}
 		if deny.DeniesTheRest() {
 			d.To = "all whom no custom entry admits"
 		}

@@ -24,7 +24,15 @@ func TestADeniedListenerIsADecisionAndLacksNoRow(t *testing.T) {
 	survey.Readings = map[string]inventory.Reading{"w1": listens("0.0.0.0:111", "0.0.0.0:514")}
 	facts := Facts{Survey: survey}
 	v := viewOf(Page{Facts: facts})
-	g.Expect(v.Decisions).To(Equal([]decision{
+	type shown struct {
+		port, group, to string
+		evidence        []evidence
+	}
+	var got []shown
+	for _, d := range v.Decisions {
+		got = append(got, shown{d.Port(), d.Group, d.To, d.Evidence})
+	}
+	g.Expect(got).To(Equal([]shown{
 		{"tcp/111", "worker", "all whom no custom entry admits", []evidence{{"listening", "tcp/111"}}},
 		{"tcp/514", "worker", "192.0.2.0/24", []evidence{{"listening", "tcp/514"}}},
 		{"tcp/31000", "worker", "all whom no custom entry admits", []evidence{

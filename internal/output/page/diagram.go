@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 
@@ -28,6 +29,8 @@ type diagram struct {
 	Bundles []string
 	// Omitted counts the peers and groups that did not fit.
 	Omitted int
+	// List says it all in words, with what the drawing has no room for.
+	List []string
 }
 
 type box struct {
@@ -36,9 +39,8 @@ type box struct {
 }
 
 type wire struct {
-	// Peer and Group are for those who cannot see the wire.
-	Peer, Group, Ports string
-	From, To           int
+	Peer, Ports string
+	From, To    int
 	// World is set for a wire from any address.
 	World bool
 }
@@ -46,7 +48,8 @@ type wire struct {
 const unstated = "not stated"
 
 // statedTalks returns who may talk to whom, by the rows' sources.
-func statedTalks(rows []row) (talks []Talk) {
+func statedTalks(rows []row) []Talk {
+	talks := make([]Talk, 0, len(rows))
 	for _, r := range rows {
 		peers := r.Sources().List()
 		if len(peers) == 0 {
@@ -66,16 +69,30 @@ func diagramOf(talks []Talk) diagram {
 	var (
 		d             diagram
 		peers, groups []string
-		flows         = map[pair][]matrix.Flow{}
+		flows         = map[pair][]span{}
 	)
 	bundleOf := d.bundle(talks)
 	for _, talk := range talks {
 		p := pair{cmp.Or(bundleOf[talk.Peer], talk.Peer), talk.To.Group}
-		flows[p], peers, groups = append(flows[p], talk.To), append(peers, p.peer), append(groups, p.group)
+		if flows[p] == nil {
+			peers, groups = append(peers, p.peer), append(groups, p.group)
+		}
+		flows[p] = append(flows[p], span{talk.To.Protocol, talk.To.Ports})
+	}
+	for p, ports := range flows {
+		slices.SortFunc(ports, func(a, b span) int { return comparePorts(a.flow(), b.flow()) })
+		flows[p] = slices.Compact(ports)
 	}
 	peers, groups = distinct(peers), distinct(groups)
 	slices.SortStableFunc(peers, func(a, b string) int { return cmp.Compare(distance(b), distance(a)) })
 	d.Omitted = max(len(peers)-maxBoxes, 0) + max(len(groups)-maxBoxes, 0)
+	for _, group := range groups {
+		for _, peer := range peers {
+			if ports := flows[pair{peer, group}]; len(ports) > 0 {
+				d.List = append(d.List, peer+" to "+group+": "+abridge(ports, math.MaxInt))
+			}
+		}
+	}
 	peers, groups = peers[:min(len(peers), maxBoxes)], groups[:min(len(groups), maxBoxes)]
 
 	var origins []int
@@ -84,7 +101,7 @@ func diagramOf(talks []Talk) diagram {
 		for i, peer := range peers {
 			if ports := flows[pair{peer, group}]; len(ports) > 0 {
 				d.Wires, origins = append(d.Wires, wire{
-					Peer: peer, Group: group, Ports: abridge(ports), To: b.Y + b.Height + 4, World: peer == matrix.SourceAny,
+					Peer: peer, Ports: abridge(ports, maxPortsText), To: b.Y + b.Height + 4, World: peer == matrix.SourceAny,
 				}), append(origins, i)
 				b.Height += wireHeight
 			}
@@ -133,22 +150,30 @@ func distance(peer string) int {
 	return slices.Index([]string{unstated, matrix.SourceCluster, matrix.SourceAny}, peer)
 }
 
-// abridge lists ports as far as they fit on a line, as in "tcp 22, 80; udp 53 +4".
-func abridge(flows []matrix.Flow) string {
-	slices.SortFunc(flows, comparePorts)
-	flows = slices.CompactFunc(flows, func(a, b matrix.Flow) bool { return comparePorts(a, b) == 0 })
-	var text string
-	for i, flow := range flows {
-		next := sentence(text, strings.Replace(flow.String(), "/", " ", 1))
-		if i > 0 && flows[i-1].Protocol == flow.Protocol {
-			next = text + ", " + flow.Ports.String()
+// span is a flow's protocol and ports alone, since a wire may stand for tens of thousands.
+type span struct {
+	protocol matrix.Protocol
+	ports    matrix.PortRange
+}
+
+func (s span) flow() matrix.Flow { return matrix.Flow{Protocol: s.protocol, Ports: s.ports} }
+
+// abridge lists sorted ports as far as they fit into a length, as in "tcp 22, 80; udp 53 +4".
+func abridge(spans []span, length int) string {
+	var text strings.Builder
+	for i, s := range spans {
+		next := strings.Replace(s.flow().String(), "/", " ", 1)
+		if i > 0 && spans[i-1].protocol == s.protocol {
+			next = ", " + s.ports.String()
+		} else if i > 0 {
+			next = "; " + next
 		}
-		if rest := fmt.Sprintf(" +%d", len(flows)-i); len(next+rest) > maxPortsText {
-			return text + rest
+		if rest := fmt.Sprintf(" +%d", len(spans)-i); text.Len()+len(next)+len(rest) > length {
+			return text.String() + rest
 		}
-		text = next
+		text.WriteString(next)
 	}
-	return text
+	return text.String()
 }
 
 func clip(text string, length int) string {

@@ -10,15 +10,21 @@ import (
 
 // difference is a port that only one of two matrices has.
 type difference struct {
-	owned
-	Remark string
+	Port, Group, Name, Origin, Remark string
+	optional                          bool
+}
+
+// differenceOf keeps only words, so that the flow's reasons need not stay in memory.
+func differenceOf(flow matrix.Flow, remark string) difference {
+	o := owned{flow}
+	return difference{o.Port(), o.Group, o.Name(), o.Origin(), remark, o.Optional()}
 }
 
 func differences(m matrix.Matrix, remark func(matrix.Flow) string) []difference {
 	flows := m.Flows()
 	list := slices.Grow([]difference(nil), len(flows))
 	for _, flow := range flows {
-		list = append(list, difference{owned{flow}, remark(flow)})
+		list = append(list, differenceOf(flow, remark(flow)))
 	}
 	return list
 }
@@ -50,7 +56,7 @@ func compare(survey *judge.Survey, doc *documented.Document, oneOperator bool) *
 	for _, d := range differences(absent, firstReason) {
 		switch {
 		case oneOperator:
-		case d.Optional():
+		case d.optional:
 			c.Spare = append(c.Spare, d)
 		default:
 			c.Unused = append(c.Unused, d)

@@ -1,6 +1,10 @@
 package page
 
-import "strings"
+import (
+	"strings"
+
+	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
+)
 
 // nodeDrop is a line of the table of drops.
 type nodeDrop struct {
@@ -18,6 +22,20 @@ func (v *view) Dropped(harmful bool) (drops []nodeDrop) {
 			if (drop.Victim != "") == harmful {
 				drops = append(drops, nodeDrop{node.Node, drop})
 			}
+		}
+	}
+	return drops
+}
+
+// ProbeDrops returns the drops of our own probes.
+func (v *view) ProbeDrops() (drops []nodeDrop) {
+	for _, node := range v.Drops {
+		for _, drop := range node.Probes {
+			drop.Harmless = "a listed port, which the run probed"
+			if flow, err := matrix.ParseFlow(drop.Port); err == nil && v.Usage.owns(flow) {
+				drop.Harmless = "our own listener, on a port that the rules must close"
+			}
+			drops = append(drops, nodeDrop{node.Node, drop})
 		}
 	}
 	return drops

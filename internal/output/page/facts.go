@@ -24,15 +24,29 @@ type Facts struct {
 	Drops   []NodeDrops
 	Usage   *Usage
 	Upgrade *Upgrade
+	// Undecided holds a row for each receiver for whose sake the rules were refused.
+	Undecided matrix.Matrix
+
+	Baseline  *Baseline
+	Downloads []Download
+}
+
+// Baseline is the matrix of an earlier run.
+type Baseline struct {
+	Name   string
+	Matrix matrix.Matrix
 }
 
 // FactsOf returns the facts of a matrix alone: the survey, and its document if there is one.
 func FactsOf(survey *judge.Survey, documents documented.Source) Facts {
-	doc, err := documents.For(survey.Profile)
-	if err != nil {
-		return Facts{Survey: survey, NoDocument: err.Error()}
+	facts := Facts{Survey: survey}
+	facts.RuleOptions.RestrictSources, facts.RuleOptions.GuardNAT = survey.Policy.RestrictSources, survey.Policy.GuardNAT
+	if doc, err := documents.For(survey.Profile); err != nil {
+		facts.NoDocument = err.Error()
+	} else {
+		facts.Document = &doc
 	}
-	return Facts{Survey: survey, Document: &doc}
+	return facts
 }
 
 // Rules is what the firewall opened: for the cluster, and for the tests alone.
@@ -50,8 +64,9 @@ type Probe struct {
 
 // NodeDrops is what one node's firewall dropped.
 type NodeDrops struct {
-	Node  string
-	Drops []Drop
+	Node string
+	// Probes is the drops of our own probes, and Drops all others.
+	Drops, Probes []Drop
 	// Doubts says why the list may be incomplete, and Notes for how long the node was watched.
 	Doubts, Notes []string
 }
@@ -67,11 +82,11 @@ type Drop struct {
 
 // Usage is the traffic that was observed.
 type Usage struct {
-	// Used is asked of each row, under the name of one group.
-	Used func(row matrix.Flow) bool
 	// Whole reports whether all of a group's traffic was recorded. Only then does silence mean no.
 	Whole func(group string) bool
 	Talks []Talk
+	// OwnPorts is those of our canaries and test pods. What went there is not the cluster's traffic.
+	OwnPorts []uint16
 }
 
 // Talk is a kind of peer, and a port of a group to which it talks.

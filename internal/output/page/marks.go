@@ -47,6 +47,8 @@ type examiner struct {
 	// heard holds the nodes that listen on a port, and probes those that were sent to it.
 	heard  map[port][]string
 	probes map[port][]Probe
+	// talked holds the peers that sent data to a port.
+	talked map[port][]string
 }
 
 type port struct {
@@ -84,7 +86,9 @@ func (c coverage) has(flow matrix.Flow) answer {
 }
 
 func newExaminer(f *Facts, group derive.Group) *examiner {
-	e := &examiner{Facts: f, group: group, heard: map[port][]string{}, probes: map[port][]Probe{}}
+	e := &examiner{
+		Facts: f, group: group, heard: map[port][]string{}, probes: map[port][]Probe{}, talked: map[port][]string{},
+	}
 	if f.Document != nil {
 		e.inDocument = coverageOf(f.Survey.DocumentedFor(group, *f.Document), group.Name)
 	}
@@ -105,6 +109,12 @@ func newExaminer(f *Facts, group derive.Group) *examiner {
 	for _, probe := range f.Probes {
 		if at := (port{matrix.TCP, probe.Port}); member[probe.Node] {
 			e.probes[at] = append(e.probes[at], probe)
+		}
+	}
+	talks, _ := f.Usage.apart()
+	for _, talk := range talks {
+		if at := (port{talk.To.Protocol, talk.To.Ports.Min}); talk.To.Group == group.Name {
+			e.talked[at] = append(e.talked[at], talk.Peer)
 		}
 	}
 	return e
@@ -227,7 +237,7 @@ func (e *examiner) used(flow matrix.Flow) mark {
 	switch {
 	case e.Usage == nil:
 		return mark{answer: unchecked}
-	case e.Usage.Used(flow):
+	case len(within(e.talked, flow)) > 0:
 		return mark{answer: yes}
 	case !e.Usage.Whole(e.group.Name):
 		return mark{unchecked, "none was seen, but the group's record has gaps"}

@@ -77,7 +77,10 @@ func TestEachQuestionTellsNoFromNotChecked(t *testing.T) {
 	probes := func(list ...Probe) given { return func(f *Facts) { f.Probes = list } }
 	usage := func(seen, whole bool) given {
 		return func(f *Facts) {
-			f.Usage = &Usage{Used: func(matrix.Flow) bool { return seen }, Whole: func(string) bool { return whole }}
+			f.Usage = &Usage{Whole: func(string) bool { return whole }}
+			if seen {
+				f.Usage.Talks = []Talk{{"master", flows("tcp/80").Flows()[0]}}
+			}
 		}
 	}
 	web, none := listens("0.0.0.0:80"), flows()

@@ -11,6 +11,10 @@ import (
 type Page struct {
 	// Place is the API server's address or the dump's name, and Version that of the program.
 	Place, Version string
+	// Read is when the cluster or the dump was read. A run has its own time.
+	Read time.Time
+	// Served is set if a reload reads the cluster again.
+	Served bool
 	// Run is nil for a matrix alone, which has no verdict.
 	Run *Run
 	Facts
@@ -36,12 +40,17 @@ type Run struct {
 	Started time.Time
 	Took    time.Duration
 
+	// Ran names the suites that had a spec in the run, each with its counts. NotRun names the others.
+	Ran, NotRun []string
+
 	Steps []Step
 	Specs []Spec
 	// Audits and Skipped repeat some of the specs.
 	Audits, Skipped []Spec
 	// Failures is the findings that fail the run.
 	Failures []matrix.Finding
+	// Proposed is the rows that would mend some of them, as lines of the default CSV.
+	Proposed []string
 	Waived   []Waived
 	// IdleWaivers describes those that waived nothing.
 	IdleWaivers []string

@@ -25,12 +25,25 @@ type panel struct {
 	Lines  []line
 }
 
-// line is one port. Cells has nil for a group without it.
+// line is one port of one owner. Cells has nil for a group without it.
 type line struct {
-	Port, Name string
-	Cells      []*row
+	first *row
+	Cells []*row
 	// Unlisted and Failing are set if any cell's is.
 	Unlisted, Failing bool
+	// namesake is set if the port has another owner of the same name.
+	namesake bool
+}
+
+// Port names the protocol and the ports.
+func (l line) Port() string { return l.first.Port() }
+
+// Name names the owner.
+func (l line) Name() string {
+	if namespace := l.first.Owner().Namespace; l.namesake && namespace != "" {
+		return namespace + "/" + l.first.Name()
+	}
+	return l.first.Name()
 }
 
 func pictureOf(groups []derive.Group, rows []row) picture {
@@ -59,14 +72,26 @@ func comparePorts(a, b matrix.Flow) int {
 
 func linesOf(byPort []*row, first, columns int) []line {
 	var lines []line
+	start := 0 // of the lines of the present port
 	for _, r := range byPort {
 		if r.Column < first || r.Column >= first+columns {
 			continue
 		}
-		if len(lines) == 0 || lines[len(lines)-1].Port != r.Port() {
-			lines = append(lines, line{Port: r.Port(), Name: r.Name(), Cells: make([]*row, columns)})
+		if len(lines) > 0 && comparePorts(lines[start].first.Flow, r.Flow) != 0 {
+			start = len(lines)
 		}
-		l := &lines[len(lines)-1]
+		i := slices.IndexFunc(lines[start:], func(l line) bool {
+			return l.first.Name() == r.Name() && l.first.Owner().Namespace == r.Owner().Namespace
+		})
+		if i < 0 {
+			i, lines = len(lines)-start, append(lines, line{first: r, Cells: make([]*row, columns)})
+			for j := start; j < start+i; j++ {
+				if lines[j].first.Name() == r.Name() {
+					lines[j].namesake, lines[start+i].namesake = true, true
+				}
+			}
+		}
+		l := &lines[start+i]
 		l.Cells[r.Column-first], l.Unlisted, l.Failing = r, l.Unlisted || r.Unlisted, l.Failing || r.Failing
 	}
 	return lines

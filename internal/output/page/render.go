@@ -9,8 +9,10 @@ import (
 	"fmt"
 	"html/template"
 	"io"
+	"regexp"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/finding"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
@@ -23,11 +25,15 @@ var (
 	style string
 	//go:embed web/page.js
 	script string
+	//go:embed web/filter.js
+	filter string
 )
 
 // parsed waits for the first page, since most runs of the plugin write none.
 var parsed = sync.OnceValues(func() (*template.Template, error) {
-	code := strings.ReplaceAll(script, "\r\n", "\n") // as a browser does, before it takes the hash
+	// The two modules become one plain script, which unlike a module starts before the table has arrived.
+	code := regexp.MustCompile(`(?m)^(export |import .*)`).ReplaceAllString(`"use strict";`+filter+script, "")
+	code = strings.ReplaceAll(code, "\r\n", "\n") // as a browser does, before it takes the hash
 	hash := sha256.Sum256([]byte(code))
 	return template.New("").Funcs(template.FuncMap{
 		"style":  func() template.CSS { return template.CSS(style) },
@@ -40,10 +46,14 @@ var parsed = sync.OnceValues(func() (*template.Template, error) {
 		"answers":   func() []answer { return answers },
 		"messages":  messagesOf,
 		"causes":    finding.ByCause,
+		"slug":      func(a answer) string { return strings.ReplaceAll(string(a), " ", "-") },
+		"when":      when,
 		"count":     progress.Count[int],
 		"add":       func(a, b int) int { return a + b },
 	}).ParseFS(templates, "web/*.tmpl")
 })
+
+func when(t time.Time) string { return t.UTC().Format("2006-01-02 15:04:05 MST") }
 
 // twiceSafe keeps text as text under Spyglass, some versions of which put a page into a srcdoc attribute without
 // escaping its ampersands. The browser then decodes it twice, so that "&lt;script" would start a script. With a
@@ -68,7 +78,9 @@ func Write(w io.Writer, p Page) error {
 	if err != nil {
 		return err
 	}
-	if err := t.ExecuteTemplate(sealing{w}, "page", viewOf(p)); err != nil {
+	v := viewOf(p)
+	v.out = w
+	if err := t.ExecuteTemplate(sealing{w}, "page", v); err != nil {
 		return fmt.Errorf("writing the page: %w", err)
 	}
 	return nil

@@ -21,7 +21,8 @@ type row struct {
 	// Unlisted is set for a listener that the matrix lacks, and Failing where a finding that fails the run is about it.
 	Unlisted, Failing bool
 
-	marks [len(questions)]mark
+	// marks is shared by the rows that have the same, which keeps a large page small in memory.
+	marks *[len(questions)]mark
 }
 
 // groupsOf returns the groups that have nodes or rows.
@@ -43,26 +44,36 @@ func groupsOf(f *Facts) []derive.Group {
 
 // rowsOf returns each group's rows, those of every group among them, and its listeners that have none.
 func rowsOf(f *Facts, groups []derive.Group, failures []matrix.Finding) []row {
-	flows := f.Survey.Matrix.Flows()
+	var egress []matrix.Flow // which Matrix.For leaves out
+	for _, flow := range f.Survey.Matrix.Flows() {
+		if flow.Direction == matrix.Egress {
+			egress = append(egress, flow)
+		}
+	}
 	var unlisted matrix.Matrix
-	if f.Operator == "" {
+	if f.Operator == "" && len(f.Survey.Readings) > 0 {
 		unlisted = f.Survey.Listening().Without(f.Survey.Matrix).Without(closedToTheRest(f.Survey.Matrix))
 	}
 	var rows []row
+	shared := map[[len(questions)]mark]*[len(questions)]mark{}
 	for column, group := range groups {
 		var own []matrix.Flow
-		for _, flow := range flows {
+		for _, flow := range egress {
 			if flow.Group == group.Name || flow.Group == matrix.EveryGroup {
 				flow.Group = group.Name
 				own = append(own, flow)
 			}
 		}
 		e, strays := newExaminer(f, group), coverageOf(unlisted, group.Name)
-		own = matrix.New(own...).Union(unlisted.For(group.Name)).Flows()
+		own = f.Survey.Matrix.For(group.Name).Union(unlisted.For(group.Name).Union(matrix.New(own...))).Flows()
 		rows = slices.Grow(rows, len(own))
 		for _, flow := range own {
+			marks := e.marks(flow)
+			if shared[marks] == nil {
+				shared[marks] = new(marks)
+			}
 			rows = append(rows, row{
-				owned: owned{flow}, Column: column, marks: e.marks(flow),
+				owned: owned{flow}, Column: column, marks: shared[marks],
 				Unlisted: flow.Direction == matrix.Ingress && strays.has(flow) == yes,
 				Failing:  slices.ContainsFunc(failures, func(f matrix.Finding) bool { return blames(f, flow) }),
 			})
@@ -111,7 +122,16 @@ func (r owned) Origin() string {
 }
 
 // From returns the sources, in a form that can wrap.
-func (r row) From() string { return strings.Join(r.Sources().List(), ", ") }
+func (r row) From() string {
+	if r.Unlisted {
+		return "not decided"
+	}
+	from := cmp.Or(strings.Join(r.Sources().List(), ", "), "anyone")
+	if !r.Interfaces.All() {
+		from += ", by " + strings.Join(r.Interfaces.List(), " or ")
+	}
+	return from
+}
 
 // Admits returns whom the rules admit without --restrict-sources, if that is not anyone.
 func (r row) Admits() string {

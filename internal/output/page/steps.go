@@ -11,19 +11,42 @@ func (v *view) Steps() (steps []Step) {
 	if v.Run != nil {
 		return v.Run.Steps
 	}
+	if len(v.Gaps()) > 0 {
+		steps = append(steps, Step{
+			Title: "Close the gaps", Advice: "Each gap above says what is lacking. Supply that, and read the cluster again.",
+		})
+	}
 	if doubts := v.Doubts(); len(doubts) > 0 {
-		steps = append(steps, Step{Title: "The matrix may be incomplete", Messages: doubts})
+		steps = append(steps, Step{Title: "Read the warnings", Messages: doubts})
 	}
 	if n := v.unlisted(); n > 0 {
 		steps = append(steps, Step{
 			Title:  "The matrix lacks " + progress.Count(n, "listening port"),
-			Advice: "Close each, or add its row with --custom-entries-file. The table marks them “no row”.",
+			Advice: "Stop each listener, or give it a row that allows or denies it. They are under “Rows to add”.",
 		})
 	}
-	if v.Comparison != nil && v.Comparison.Count() > 0 {
+	if n := len(v.Policy.Waiting); n > 0 {
 		steps = append(steps, Step{
-			Title:  "Review " + progress.Count(v.Comparison.Count(), "difference") + " from the document",
-			Advice: "A firewall made from the document would close the ports that it lacks.",
+			Title:  "Decide " + progress.Count(n, "waiting port"),
+			Advice: "Tenants ask for them beyond the policy's ceiling. They are under “The policy”: allow or deny each.",
+		})
+	}
+	if v.Since != nil && len(v.Since.Wider) > 0 {
+		steps = append(steps, Step{
+			Title:  "Review " + progress.Count(len(v.Since.Wider), "widening") + " since the baseline",
+			Advice: "The matrix admits traffic that the earlier one did not. See “Changes since the baseline”.",
+		})
+	}
+	if c := v.Comparison; c != nil && len(c.Undocumented) > 0 {
+		steps = append(steps, Step{
+			Title:  "Review " + progress.Count(len(c.Undocumented), "port") + " that the document lacks",
+			Advice: "A firewall made from the document would close what it lacks. One made from this matrix would not.",
+		})
+	}
+	if c := v.Comparison; c != nil && len(c.Unused) > 0 {
+		steps = append(steps, Step{
+			Title:  "Review " + progress.Count(len(c.Unused), "required port") + " that only the document has",
+			Advice: "Rules made from this matrix close what it lacks. Check that the component is not merely down.",
 		})
 	}
 	return append(steps, Step{

@@ -2,6 +2,7 @@ package page
 
 import (
 	"fmt"
+	"io"
 	"slices"
 
 	"github.com/commatrix-tests/commatrix-tests/pkg/derive"
@@ -11,6 +12,9 @@ import (
 // view is what the templates read.
 type view struct {
 	Page
+	// out is where the page goes.
+	out io.Writer
+
 	Groups           []derive.Group
 	Rows             []row
 	Decisions        []decision
@@ -18,6 +22,9 @@ type view struct {
 	Stated, Observed diagram
 	Comparison       *comparison
 	Change           *change
+	Since            *since
+	Additions        *additions
+	Policy           *policyView
 	LeftOut          []difference
 }
 
@@ -30,13 +37,14 @@ func viewOf(p Page) *view {
 	if p.Run != nil {
 		failures = p.Run.Failures
 	}
+	// This needs much memory for a moment, and so comes while the rows take none.
+	v.Comparison = compare(p.Survey, p.Document, p.Operator != "")
 	v.Groups = groupsOf(&p.Facts)
 	v.Rows, v.Decisions = rowsOf(&p.Facts, v.Groups, failures), decisionsOf(&p.Facts)
 	v.Picture, v.Stated = pictureOf(v.Groups, v.Rows), diagramOf(statedTalks(v.Rows))
-	if p.Usage != nil {
-		v.Observed = diagramOf(p.Usage.Talks)
-	}
-	v.Comparison = compare(p.Survey, p.Document, p.Operator != "")
+	observed, _ := p.Usage.apart()
+	v.Observed = diagramOf(observed)
+	v.Since, v.Additions, v.Policy = sinceOf(&p.Facts), additionsOf(v), policyOf(p.Survey)
 	if leftOut := p.Survey.LeftOut; p.Operator == "" {
 		if p.Group != "" {
 			leftOut = leftOut.For(p.Group)

@@ -12,7 +12,7 @@ import (
 
 func portsIn(list []difference) (ports []string) {
 	for _, d := range list {
-		ports = append(ports, d.Port()+" "+d.Remark)
+		ports = append(ports, d.Port+" "+d.Remark)
 	}
 	return ports
 }
@@ -79,7 +79,7 @@ func TestThePictureLosesNoRowOfManyGroups(t *testing.T) {
 		for _, l := range p.Lines {
 			for i, cell := range l.Cells {
 				if cell != nil {
-					got = append(got, p.Groups[i].Name+" "+l.Port)
+					got = append(got, p.Groups[i].Name+" "+l.Port())
 				}
 			}
 		}

@@ -84,6 +84,15 @@ func (w *Workload) Start(ctx context.Context, nodes roster.Roster) (err error) {
 	return nil
 }
 
+// Published returns the hostPort and the node ports at which the pods are reached.
+func (w *Workload) Published() []uint16 {
+	ports := []uint16{w.HostPort}
+	for _, port := range w.service.Spec.Ports {
+		ports = append(ports, uint16(port.NodePort))
+	}
+	return ports
+}
+
 // Close deletes the pods and the Service.
 func (w *Workload) Close(ctx context.Context) error {
 	err := fanout.Each(ctx, nil, w.nodes(), func(ctx context.Context, node string) error {

@@ -59,6 +59,7 @@ func (r *Run) startPods(ctx context.Context, ports probe.PodPorts) (*e2e.Workloa
 	if err := w.Start(ctx, nodes); err != nil {
 		return nil, err
 	}
+	r.published = append(r.published, w.Published()...)
 	return w, nil
 }
 

@@ -6,6 +6,7 @@ package gate
 import (
 	"context"
 	"errors"
+	"slices"
 	"sync"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/firewall/rollout"
@@ -90,6 +91,8 @@ type Run struct {
 	// opened and touched tell the teardown what there may be to remove.
 	opened  bool
 	touched *Firewall
+	// published is every port on which e2e pods have been reached.
+	published []uint16
 }
 
 // Connect reaches the cluster and finds out what it is. It changes nothing.
@@ -134,6 +137,10 @@ type Known struct {
 	Survey, Upgraded *judge.Survey
 	Firewall         *Firewall
 	Upgrade          *Upgrade
+	// Undecided is set if the rules were refused or undone for that reason.
+	Undecided *rollout.Undecided
+	// OwnPorts is those of the canaries and the e2e pods.
+	OwnPorts []uint16
 }
 
 // Recall shows what is known, and meets no need. It shows nothing while a spec runs, as an interrupted one may
@@ -146,6 +153,10 @@ func (r *Run) Recall(show func(Known)) (shown bool) {
 	known := Known{Survey: r.Current.survey.value, Firewall: r.firewall.value, Upgrade: r.upgraded.value}
 	if known.Upgrade != nil {
 		known.Upgraded = known.Upgrade.survey.value
+	}
+	known.Undecided, _ = errors.AsType[*rollout.Undecided](r.firewall.err)
+	if known.Firewall != nil {
+		known.OwnPorts = slices.Concat(known.Firewall.Prober.Taken(), r.published)
 	}
 	show(known)
 	return true

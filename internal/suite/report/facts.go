@@ -24,11 +24,14 @@ func FactsOf(ctx context.Context, r *gate.Run) (facts page.Facts, known bool) {
 			facts = page.FactsOf(k.Survey, r.Documents)
 		}
 		facts.RuleOptions = r.Rules
+		if k.Undecided != nil {
+			facts.Undecided = k.Undecided.Rows()
+		}
 		if f := k.Firewall; f != nil {
 			facts.Rules = &page.Rules{Open: f.Plan.Open, ForTests: f.OpenForTests()}
 			facts.Probes, facts.Drops = probesOf(f), dropsOf(ctx, f)
 			usage := traffic.Of(f.Survey, f.Observer.Logs()).WithData()
-			facts.Usage = &page.Usage{Used: usage.Used, Whole: usage.Whole, Talks: talksIn(usage)}
+			facts.Usage = &page.Usage{Whole: usage.Whole, Talks: talksIn(usage), OwnPorts: k.OwnPorts}
 		}
 		if k.Upgrade != nil {
 			facts.Upgrade = &page.Upgrade{From: k.Upgrade.From, To: k.Upgrade.To, Survey: k.Upgraded}
@@ -54,7 +57,7 @@ func talksIn(usage *traffic.Usage) (talks []page.Talk) {
 		if talk.Direction == matrix.Ingress {
 			talks = append(talks, page.Talk{Peer: talk.Peer.Class, To: to})
 		} else if talk.Peer.Class == traffic.Outside {
-			to.Direction, to.Group = matrix.Ingress, traffic.Outside
+			to.Direction, to.Group = matrix.Ingress, page.Outside
 			talks = append(talks, page.Talk{Peer: talk.Group, To: to})
 		}
 	}
@@ -80,6 +83,14 @@ func dropsOf(ctx context.Context, f *gate.Firewall) []page.NodeDrops {
 	return all
 }
 
+func dropOf(loss drops.Loss) page.Drop {
+	drop := page.Drop{Port: loss.Flow.String(), Packets: loss.Packets, Harmless: loss.Why}
+	for _, source := range loss.Sources {
+		drop.Sources = append(drop.Sources, source.String())
+	}
+	return drop
+}
+
 func dropsIn(log *drops.Log, referee drops.Referee) page.NodeDrops {
 	judged := log.Judge(referee)
 	all := page.NodeDrops{Notes: judged.Notes}
@@ -88,13 +99,13 @@ func dropsIn(log *drops.Log, referee drops.Referee) page.NodeDrops {
 			all.Doubts = append(all.Doubts, finding.Message)
 		}
 	}
+	for _, loss := range log.Probes() {
+		all.Probes = append(all.Probes, dropOf(loss))
+	}
 	for _, loss := range log.Losses(referee) {
-		drop := page.Drop{Port: loss.Flow.String(), Packets: loss.Packets, Harmless: loss.Why}
+		drop := dropOf(loss)
 		if loss.Kind == drops.Needed {
 			drop.Harmless, drop.Victim = "", loss.Why
-		}
-		for _, source := range loss.Sources {
-			drop.Sources = append(drop.Sources, source.String())
 		}
 		all.Drops = append(all.Drops, drop)
 	}

@@ -21,6 +21,7 @@ func (s *Summary) HTML() ([]byte, error) {
 		Steps: s.steps(), IdleWaivers: s.idleWaiverLines(),
 	}
 	run.Tone, run.Verdict = s.headline()
+	run.Ran, run.NotRun = s.suites()
 	for _, r := range s.Specs {
 		spec := r.onPage()
 		run.Specs = append(run.Specs, spec)
@@ -30,7 +31,7 @@ func (s *Summary) HTML() ([]byte, error) {
 			run.Audits = append(run.Audits, spec)
 		}
 		if r.blocks() {
-			run.Failures = append(run.Failures, r.Findings...)
+			run.Failures, run.Proposed = append(run.Failures, r.Findings...), append(run.Proposed, r.proposed()...)
 		}
 		for _, w := range r.Waived {
 			run.Waived = append(run.Waived, page.Waived{
@@ -39,6 +40,19 @@ func (s *Summary) HTML() ([]byte, error) {
 		}
 	}
 	return page.Render(page.Page{Place: s.Cluster.Server, Version: s.Version, Run: run, Facts: s.Facts})
+}
+
+// suites returns those that checked something, each with its count of specs, and the others.
+func (s *Summary) suites() (ran, notRun []string) {
+	for _, suite := range []string{"validation", auditPhase, "firewall", "e2e", "upgrade"} {
+		specs := s.titles(func(r Result) bool { return r.Phase == suite && (r.State == Passed || r.Checked) })
+		if len(specs) > 0 {
+			ran = append(ran, fmt.Sprintf("%s (%s)", suite, progress.Count(len(specs), "spec")))
+		} else {
+			notRun = append(notRun, suite)
+		}
+	}
+	return ran, notRun
 }
 
 func (s *Summary) headline() (page.Tone, string) {

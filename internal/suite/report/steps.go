@@ -10,7 +10,6 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/output/page"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/suite/waiver"
-	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
 
 // steps says what to do next, the most urgent first, to a reader who has nothing but the page.
@@ -36,7 +35,7 @@ func (s *Summary) steps() (steps []page.Step) {
 	}
 	if len(steps) == 0 {
 		steps = append(steps, page.Step{
-			Title: "Nothing needs mending", Advice: "The verdict covers the specs listed at the end of this page, and no more.",
+			Title: "Nothing needs mending", Advice: "The verdict covers the specs under “Every spec”, and no more.",
 		})
 	}
 	return append(steps, s.reviews()...)
@@ -53,20 +52,16 @@ func (s *Summary) mend(failed []Result) page.Step {
 		}
 		step.Specs = few(step.Specs)
 	}
-	unknown := func(f matrix.Finding) bool { return f.Kind == matrix.Unknown }
 	switch {
 	case first.Message == Unfinished:
 		step.Advice = "The run was killed, or is still going. The end of its log shows how far it came."
 	case s.Error != "" && strings.Contains(first.Message, s.Error):
 		step.Advice = "The run stopped, so nothing is known of what it had yet to check. Mend the cause, and run again."
 	case first.Housekeeping:
-	case !first.Checked || slices.ContainsFunc(first.Findings, unknown):
-		step.Advice = "A check could not be made, which is never a pass. Mend the cause, and run again."
-	case first.Phase == auditPhase:
-		step.Advice = "Change those rules. For a cloud, this prints a script that adds the missing ones:"
-		step.Command = "oc commatrix audit TARGET FILE --plan sync"
+	case !first.Checked:
+		step.Advice = notChecked
 	default:
-		step.Advice, step.Command = "Mend what it names, and run again. This selects the spec alone:", first.focus()
+		step.Advice, step.Command = first.remedy()
 	}
 	return step
 }

@@ -10,10 +10,12 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/browser"
 	"github.com/chromedp/cdproto/log"
 	"github.com/chromedp/cdproto/network"
 	"github.com/chromedp/cdproto/runtime"
 	"github.com/chromedp/chromedp"
+	"k8s.io/apimachinery/pkg/util/wait"
 )
 
 // patience bounds each step, so that waiting for what never comes fails a test instead of hanging it.
@@ -114,6 +116,28 @@ func Run[T any](tab *Tab, action chromedp.Action[T]) T {
 func Eval[T any](tab *Tab, expression string) T {
 	tab.t.Helper()
 	return Run(tab, chromedp.Evaluate[T](expression, chromedp.EvalAwaitPromise))
+}
+
+// Download clicks an element, and returns the file that the browser then saves under a name.
+func (tab *Tab) Download(selector, name string) []byte {
+	tab.t.Helper()
+	dir := tab.t.TempDir()
+	if _, err := chromedp.CallBrowser(tab.ctx, browser.SetDownloadBehavior, browser.SetDownloadBehaviorParams{
+		Behavior: browser.SetDownloadBehaviorBehaviorAllow, DownloadPath: dir,
+	}); err != nil {
+		tab.t.Fatal(err)
+	}
+	tab.Do(chromedp.Click(chromedp.CSS(selector)))
+	var content []byte
+	// Chromium may reserve the name with an empty file, until it has the whole content.
+	saved := func(context.Context) (bool, error) {
+		content, _ = os.ReadFile(filepath.Join(dir, name))
+		return len(content) > 0, nil
+	}
+	if err := wait.PollUntilContextTimeout(tab.ctx, 50*time.Millisecond, patience, true, saved); err != nil {
+		tab.t.Fatalf("%s was not saved: %v\nthe console's errors: %q", name, err, tab.Errors())
+	}
+	return content
 }
 
 // Screenshot returns the whole page as a PNG. If $ARTIFACT_DIR is set, it is also saved there under the name.

@@ -1,6 +1,7 @@
 // @ts-check
-// The page is whole without this script, which only filters and sorts the table and scrolls to sections.
-"use strict";
+// The page is whole without this script, which only filters and sorts the table, copies rows, and helps Spyglass.
+import { keepInAddress, matcher } from "./filter.js";
+
 // Until the whole table has arrived, its rows are not laid out again and again.
 document.documentElement.classList.add("arriving");
 document.addEventListener("DOMContentLoaded", () => {
@@ -22,7 +23,8 @@ document.addEventListener("DOMContentLoaded", () => {
   }
 
   // In Spyglass the page is a srcdoc, where following a link to a fragment would load the page around it instead.
-  for (const link of document.querySelectorAll("nav a")) {
+  const framed = location.protocol === "about:";
+  for (const link of framed ? document.querySelectorAll("nav a") : []) {
     link.addEventListener("click", (event) => {
       event.preventDefault();
       const section = element((link.getAttribute("href") ?? "").slice(1), HTMLElement);
@@ -32,6 +34,31 @@ document.addEventListener("DOMContentLoaded", () => {
     });
   }
 
+  document.documentElement.classList.toggle("framed", framed);
+
+  // Not every browser lets a style sheet print what is folded.
+  addEventListener("beforeprint", () => {
+    const folded = document.querySelectorAll("details:not([open])");
+    const unfold = (/** @type {boolean} */ open) => folded.forEach((fold) => fold.toggleAttribute("open", open));
+    unfold(true);
+    addEventListener("afterprint", () => unfold(false), { once: true });
+  });
+
+  async function copyRows() {
+    const rows = element("csv", HTMLElement);
+    const outcome = element("copied", HTMLElement);
+    try {
+      await navigator.clipboard.writeText(rows.textContent ?? "");
+      outcome.textContent = "Copied.";
+    } catch {
+      getSelection()?.selectAllChildren(rows); // a frame, or a page over plain HTTP, may have no clipboard
+      outcome.textContent = "The rows are selected: press Ctrl-C or ⌘C.";
+    }
+  }
+  const copy = document.getElementById("copy");
+  copy?.addEventListener("click", () => void copyRows());
+  copy?.removeAttribute("hidden");
+
   const table = document.getElementById("table");
   const body = table?.querySelector("tbody");
   if (!table || !body) return;
@@ -39,34 +66,51 @@ document.addEventListener("DOMContentLoaded", () => {
   const group = element("group", HTMLSelectElement);
   const kind = element("kind", HTMLSelectElement);
   const all = element("all", HTMLButtonElement);
-  const rows = Array.from(body.rows, (row) => ({ row, text: (row.textContent ?? "").toLowerCase() }));
+  const groups = Array.from(group.options, (option) => option.textContent ?? "").slice(1);
+  const rows = Array.from(body.rows, (row) => ({ row, entry: entryOf(row) }));
+  const denied = Array.from(document.querySelector("#decisions")?.querySelector("tbody")?.rows ?? [], entryOf);
+  const protocols = [...new Set([...rows.map(({ entry }) => entry), ...denied].map((entry) => entry.protocol))];
   let most = limit;
 
-  /**
-   * Reports whether a word is a port, such as 31080 or tcp/31080, in the range of a row.
-   * @param {string} word
-   * @param {HTMLTableRowElement} row
-   */
-  function inRange(word, row) {
-    const [, protocol = "", port] = /^([a-z]+\/)?(\d+)$/.exec(word) ?? [];
-    const within = Number(row.dataset["min"]) <= Number(port) && Number(port) <= Number(row.dataset["max"]);
-    return within && keyOf(row, 0).includes(protocol);
+  /** @param {HTMLTableRowElement} row */
+  function entryOf(row) {
+    const { protocol = "", min, max } = row.dataset;
+    const name = row.cells[1]?.textContent ?? "";
+    const text = Array.from(row.cells, (cell) => cell.textContent).join("\n").toLowerCase();
+    return { protocol, minPort: Number(min), maxPort: Number(max), group: name === "every group" ? "" : name, text };
   }
 
   function filter() {
-    const wanted = words.value.toLowerCase().split(/\s+/).filter(Boolean);
+    const byWords = matcher(words.value, groups, protocols);
+    const chosen = groups[group.selectedIndex - 1];
+    const matches = (/** @type {ReturnType<typeof entryOf>} */ entry) =>
+      byWords(entry) && (chosen === undefined || entry.group === chosen || entry.group === "");
+    const selector = kind.selectedOptions[0]?.dataset["rows"];
     let found = 0;
-    for (const { row, text } of rows) {
-      row.hidden = !(
-        wanted.every((word) => text.includes(word) || inRange(word, row)) &&
-        (group.value === "" || row.dataset["group"] === group.value) &&
-        (kind.value === "" || row.matches(kind.value))
-      );
+    for (const { row, entry } of rows) {
+      row.hidden = !(matches(entry) && (selector === undefined || row.matches(selector)));
       row.classList.toggle("beyond", !row.hidden && ++found > most);
     }
     all.hidden = found <= most;
-    all.textContent = `Show all ${String(found)} rows`;
-    element("shown", HTMLElement).textContent = `${String(found)} of ${String(rows.length)} rows match.`;
+    all.textContent = `Show all ${found} rows`;
+    const closed = words.value.trim() ? denied.filter(matches).length : 0;
+    element("shown", HTMLElement).textContent = `${found} of ${rows.length} rows match.` +
+      (closed > 0 ? ` Under “Closed on purpose”, ${closed} of ${denied.length} match.` : "");
+
+    // Paper has no controls, and its reader must still learn that rows were left out.
+    const terms = [words.value.trim(), chosen && `group ${chosen}`, selector && kind.selectedOptions[0]?.text];
+    const note = element("filtered", HTMLElement);
+    note.hidden = found === rows.length;
+    note.textContent = `Filtered by: ${terms.filter(Boolean).join("; ")}`;
+  }
+
+  /** Sets the controls from the address, so that they agree with it after Back, a reload, or a shared link. */
+  function followAddress() {
+    const asked = new URLSearchParams(location.search);
+    words.value = asked.get("filter") ?? "";
+    group.selectedIndex = groups.indexOf(asked.get("group") ?? "") + 1;
+    kind.selectedIndex = Math.max(Array.from(kind.options).findIndex(({ value }) => value === asked.get("show")), 0);
+    filter();
   }
 
   /**
@@ -107,7 +151,13 @@ document.addEventListener("DOMContentLoaded", () => {
       next.focus({ preventScroll: true }); // the button, which had the focus, is gone
     }
   });
-  for (const control of [words, group, kind]) control.addEventListener("input", filter);
+  for (const control of [words, group, kind]) {
+    control.addEventListener("input", () => {
+      filter();
+      keepInAddress({ filter: words.value, group: groups[group.selectedIndex - 1] ?? "", show: kind.value });
+    });
+  }
+  addEventListener("popstate", followAddress);
   element("filters", HTMLElement).hidden = false;
-  filter();
+  followAddress();
 });

@@ -6,7 +6,7 @@ import { InnerScrollContainer, Table, Tbody, Td, Th, Thead, Tr } from '@patternf
 import * as React from 'react';
 
 import type { Ports } from './api';
-import { type Filter, matches, noFilter } from './filter';
+import { type Filter, noFilter, testOf } from './filter';
 
 export interface Column<T> {
   title: string;
@@ -29,10 +29,11 @@ interface Props<T> {
 
 /** A table in pages, which keeps it quick at any size. */
 export function FilteredTable<T extends Ports & { group: string }>(props: Props<T>) {
-  const { label, items, columns, names, filter } = props;
+  const { label, items, columns, names, filter, groups, protocols } = props;
   const [page, setPage] = React.useState(1);
   const [perPage, setPerPage] = React.useState(100);
-  const kept = React.useMemo(() => items.filter((item) => matches(filter, item, names(item))), [items, filter, names]);
+  const matches = testOf(filter, groups, protocols);
+  const kept = items.filter((item) => matches(item, names(item)));
   const narrow = (change: Partial<Filter>) => {
     props.setFilter({ ...filter, ...change });
     setPage(1);
@@ -68,8 +69,8 @@ export function FilteredTable<T extends Ports & { group: string }>(props: Props<
               onChange={(_, text) => narrow({ text })}
             />
           </ToolbarItem>
-          {choice('group', 'All node groups', props.groups)}
-          {choice('protocol', 'All protocols', props.protocols)}
+          {choice('group', 'All node groups', groups)}
+          {choice('protocol', 'All protocols', protocols)}
           <ToolbarItem variant="pagination" align={{ default: 'alignEnd' }}>
             <Pagination isCompact {...pages} />
           </ToolbarItem>

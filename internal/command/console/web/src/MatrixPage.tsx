@@ -28,13 +28,16 @@ export default function MatrixPage() {
   );
 }
 
-function Heading({ cluster, children }: { cluster?: string; children?: React.ReactNode }) {
+function Heading({ matrix, children }: { matrix?: Matrix; children?: React.ReactNode }) {
   return (
     <PageSection>
       <Flex alignItems={{ default: 'alignItemsFlexStart' }} gap={{ default: 'gapMd' }}>
         <FlexItem grow={{ default: 'grow' }}>
           <Title headingLevel="h1">Communication matrix</Title>
-          <Content component="p">The ports that each group of nodes must accept{cluster && `: ${cluster}`}</Content>
+          <Content component="p">
+            The ports that each group of nodes must accept{matrix && `: ${matrix.cluster}`}
+            {matrix?.read && `, read at ${new Date(matrix.read).toLocaleString()}`}
+          </Content>
         </FlexItem>
         {children}
       </Flex>
@@ -46,7 +49,7 @@ function Generated({ matrix, generate }: { matrix: Matrix; generate: () => void 
   const [download, startDownload] = useDownload();
   return (
     <>
-      <Heading cluster={matrix.cluster}>
+      <Heading matrix={matrix}>
         <Button id="commatrix-generate" variant="secondary" onClick={generate}>Generate again</Button>
         <DownloadMenu formats={matrix.formats} busy={download.state === 'loading'} onSelect={startDownload} />
       </Heading>

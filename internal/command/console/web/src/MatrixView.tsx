@@ -2,7 +2,7 @@ import { Alert, Badge, Label, PageSection, Tab, TabTitleText, Tabs } from '@patt
 import * as React from 'react';
 
 import type { Finding, Matrix, Ports, Row } from './api';
-import { type Filter, noFilter, portsText } from './filter';
+import { portsText, useFilter } from './filter';
 import { type Column, FilteredTable } from './FilteredTable';
 import { Remarks } from './Remarks';
 
@@ -18,7 +18,7 @@ function Sources({ row }: { row: Row }) {
   const [sources, enforced] = [row.sources.join(', '), row.enforced.join(', ')];
   return (
     <>
-      {sources}
+      {sources || 'anyone'}
       {enforced && <> <Label isCompact>Always enforced</Label></>}
       {enforced && enforced !== sources && `: ${enforced}`}
     </>
@@ -64,9 +64,9 @@ const alerts = { display: 'grid', gap, marginBlockEnd: 'var(--pf-t--global--spac
 /** A matrix that has rows. Its children are further alerts. */
 export function MatrixView({ matrix, children }: { matrix: Matrix; children: React.ReactNode }) {
   const [tab, setTab] = React.useState<string | number>('rows');
-  const [filter, setFilter] = React.useState<Filter>(noFilter);
   const { rows, denied, gaps, comparison } = matrix;
   const protocols = [...new Set([...rows, ...denied, ...comparison.findings].map((item) => item.protocol))].sort();
+  const [filter, setFilter] = useFilter(matrix.groups, protocols);
   const filtering = { filter, setFilter, groups: matrix.groups, protocols };
   const differences = comparison.problem ? 'not compared' : comparison.findings.length;
   const title = (text: string, count: number | string) => (

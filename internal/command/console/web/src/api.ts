@@ -41,6 +41,8 @@ export interface Comparison {
 
 export interface Matrix {
   cluster: string;
+  /** When the cluster was read. */
+  read?: string;
   groups: string[];
   rows: Row[];
   denied: Row[];

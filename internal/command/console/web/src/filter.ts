@@ -1,3 +1,6 @@
+import * as React from 'react';
+
+import { keepInAddress, matcher } from '../../../../output/page/web/filter.js';
 import type { Ports } from './api';
 
 export interface Filter {
@@ -16,25 +19,24 @@ export function portsText({ minPort, maxPort }: Ports): string {
   return minPort === maxPort ? String(minPort) : `${minPort}-${maxPort}`;
 }
 
-/** Every word must match. A port, as 30080 or tcp/30080, matches the ranges that hold it; any other word, a name. */
-export function matches(filter: Filter, item: Ports & { group: string }, names: string[]): boolean {
-  const protocol = item.protocol.toLowerCase();
-  // A protocol that has no name is written as ip/253.
-  const name = /^\d+$/.test(protocol) ? `ip/${protocol}` : `${protocol}/${portsText(item)}`;
-  const text = [name, item.group, ...names].join('\n').toLowerCase();
-  const has = (word: string) => {
-    const [, named = protocol, port] = /^(?:(tcp|udp|sctp)\/)?(\d+)$/.exec(word) ?? [];
-    if (!port) {
-      return text.includes(word);
-    }
-    if (item.maxPort === 0) {
-      return word === protocol;
-    }
-    return named === protocol && item.minPort <= Number(port) && Number(port) <= item.maxPort;
-  };
-  return (
+/** Returns the test for a filter. Its words mean what they do on the report's page. */
+export function testOf(filter: Filter, groups: string[], protocols: string[]) {
+  const byWords = matcher(filter.text, groups, protocols);
+  return (item: Ports & { group: string }, names: string[]) =>
     (!filter.group || !item.group || item.group === filter.group) &&
     (!filter.protocol || item.protocol === filter.protocol) &&
-    filter.text.toLowerCase().split(/\s+/).every(has)
-  );
+    byWords({ ...item, text: [item.protocol, item.group, ...names].join('\n').toLowerCase() });
+}
+
+/** Keeps a filter in the address, so that it comes back with the page. A choice that the matrix lacks is dropped. */
+export function useFilter(groups: string[], protocols: string[]): [Filter, (filter: Filter) => void] {
+  const [filter, setFilter] = React.useState<Filter>(() => {
+    const asked = new URLSearchParams(location.search);
+    const choice = (name: string, values: string[]) => values.find((value) => value === asked.get(name)) ?? '';
+    return { text: asked.get('filter') ?? '', group: choice('group', groups), protocol: choice('protocol', protocols) };
+  });
+  return [filter, (next) => {
+    setFilter(next);
+    keepInAddress({ filter: next.text, group: next.group, protocol: next.protocol });
+  }];
 }
