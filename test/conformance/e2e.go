@@ -25,7 +25,7 @@ func describeWorkload(release side) {
 		func(ctx context.Context, doing string, check e2e.Check) {
 			ginkgo.By("starting a pod on every node, under the rules")
 			pods, err := release(ctx).Workload(ctx)
-			framework.ExpectNoError(err)
+			needed(err)
 			nodes, err := run.Nodes(ctx)
 			framework.ExpectNoError(err)
 

@@ -27,6 +27,7 @@ const (
 	verdictEntry = "verdict"
 	checkedEntry = "checked"
 	stoppedEntry = "stopped"
+	unmetEntry   = "unmet"
 	// gracePeriod is how long an interrupted spec gets to end, which includes ending the user's command.
 	gracePeriod = time.Minute
 	// never replaces Ginkgo's limit of an hour: the context ends the run.
@@ -70,7 +71,9 @@ func begin() {
 	if why := execution.planned[specOf(ginkgo.CurrentSpecReport()).Name()].Skip; why != "" {
 		ginkgo.Skip(why)
 	}
-	framework.ExpectNoError(context.Cause(execution.ctx), "not run")
+	if cause := context.Cause(execution.ctx); cause != nil {
+		needed(gate.NeedTime.Failed(fmt.Errorf("not run: %w", cause)))
+	}
 }
 
 // inRun gives a spec the run's context, since what it sets up must last for later specs.
@@ -147,10 +150,13 @@ func resultOf(spec Planned, done ginkgo.SpecReport) report.Result {
 	if at := done.Failure.Location; at.FileName != "" {
 		result.Location = fmt.Sprintf("%s:%d", path.Base(at.FileName), at.LineNumber)
 	}
+	var unmet report.Stop
 	stopped := ""
 	for _, entry := range done.ReportEntries {
 		if found, ok := entry.GetRawValue().(finding.Verdict); ok {
 			result.Add(found)
+		} else if stop, ok := entry.GetRawValue().(report.Stop); ok {
+			unmet = stop
 		} else if entry.Name == stoppedEntry {
 			stopped = entry.StringRepresentation()
 		}
@@ -171,7 +177,7 @@ func resultOf(spec Planned, done ginkgo.SpecReport) report.Result {
 	case types.SpecStatePanicked:
 		result.Message = fmt.Sprintf("panic: %s\n%s", done.Failure.ForwardedPanic, done.Failure.Location.FullStackTrace)
 	case types.SpecStateFailed:
-		result.Checked = reached(done, checkedEntry)
+		result.Checked, result.Stop = reached(done, checkedEntry), unmet
 		// Only a finding can merely inform. An informing spec that could not check has failed like any other.
 		result.Informing = spec.Informing && result.Checked &&
 			!slices.ContainsFunc(result.Findings, func(f matrix.Finding) bool { return f.Kind == matrix.Unknown })

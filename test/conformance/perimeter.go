@@ -17,7 +17,7 @@ func describePerimeter() {
 		ginkgo.It(claim, ginkgo.Label(targetLabel+target.Name), func(ctx context.Context) {
 			ginkgo.By("holding the rules that were given against the matrix")
 			found, err := run.Perimeter.Audit(ctx, target.Name, run.Intent, run.Current.Survey)
-			framework.ExpectNoError(err)
+			needed(err)
 			gomega.Expect(found).To(HaveNoFindings())
 		})
 	}

@@ -2,6 +2,7 @@ package conformance
 
 import (
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/onsi/ginkgo/v2"
@@ -12,10 +13,21 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/judge/documented"
 	"github.com/commatrix-tests/commatrix-tests/internal/node/roster"
 	"github.com/commatrix-tests/commatrix-tests/internal/suite/gate"
+	"github.com/commatrix-tests/commatrix-tests/internal/suite/report"
 )
 
 // The steps that many specs start with. The run does each once, and remembers its result or its error, so any spec
 // works alone, and one whose step failed fails with that cause.
+
+// needed ends the spec if there is an error, and notes which need failed, so that the terminal can say it once.
+func needed(err error) {
+	ginkgo.GinkgoHelper()
+	if unmet, is := errors.AsType[*gate.Unmet](err); is {
+		ginkgo.AddReportEntry(unmetEntry, report.Stop{Need: unmet.Need, Cause: unmet.Error()},
+			ginkgo.ReportEntryVisibilityNever)
+	}
+	framework.ExpectNoError(err)
+}
 
 // side gives the cluster before or after its upgrade, so that one spec serves for both.
 type side func(context.Context) *gate.Release
@@ -25,7 +37,7 @@ func current(context.Context) *gate.Release { return run.Current }
 func upgraded(ctx context.Context) *gate.Release {
 	ginkgo.GinkgoHelper()
 	upgrade, err := run.Upgraded(ctx)
-	framework.ExpectNoError(err)
+	needed(err)
 	return upgrade.Release
 }
 
@@ -33,14 +45,14 @@ func surveyOf(ctx context.Context, release *gate.Release) *judge.Survey {
 	ginkgo.GinkgoHelper()
 	ginkgo.By("deriving the matrix, and taking the nodes' inventories")
 	survey, err := release.Survey(ctx)
-	framework.ExpectNoError(err)
+	needed(err)
 	return survey
 }
 
 func documentFor(survey *judge.Survey) documented.Document {
 	ginkgo.GinkgoHelper()
 	document, err := run.Documents.For(survey.Profile)
-	framework.ExpectNoError(err)
+	needed(gate.NeedDocument.Failed(err))
 	return document
 }
 
@@ -50,7 +62,7 @@ func applied(ctx context.Context, release side) *gate.Firewall {
 	release(ctx)
 	ginkgo.By("having the rules on every node")
 	firewall, err := run.Firewall(ctx)
-	framework.ExpectNoError(err)
+	needed(err)
 	return firewall
 }
 

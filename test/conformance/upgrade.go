@@ -17,7 +17,7 @@ func describeUpgrade() {
 	ginkgo.It("the cluster's version changes under the old release's rules", func(ctx context.Context) {
 		ginkgo.By("upgrading the cluster")
 		upgrade, err := run.Upgraded(ctx)
-		framework.ExpectNoError(err)
+		needed(err)
 		notef("upgraded from %s to %s", upgrade.From, upgrade.To)
 
 		nodes, err := run.Nodes(ctx)

@@ -54,6 +54,23 @@ func TestAPlatformWithoutADocumentFails(t *testing.T) {
 	NewWithT(t).Expect(r.spec(t, generated).Notes).To(ContainElement(MatchRegexp("(?i)openstack")))
 }
 
+func TestAFailedPreconditionIsSaidOnce(t *testing.T) {
+	const cause = "there is no documented matrix for this cluster"
+	g := NewWithT(t)
+	args := []string{"--from", smallDump, "--from", onOpenStack(t)}
+	r := offline(t, nil, args...)
+	g.Expect(strings.Count(r.Stderr+r.Stdout, cause)).To(Equal(1))
+	g.Expect(strings.Count(r.Stderr, "FAIL: ")).To(Equal(1))
+	g.Expect(r.Stdout).To(MatchRegexp(`(?s)FAIL: 2 specs could not run without the documented matrix\n +` + cause +
+		`.*oc commatrix generate.*` + documented + `\n.*` + inUse + `\n`))
+	for _, name := range []string{documented, inUse} {
+		g.Expect(junitIn(t, r.dir).of(t, name).Failure).To(ContainSubstring(cause))
+	}
+
+	r = offline(t, nil, append(args, "--output=json")...)
+	g.Expect(strings.Count(r.Stderr, cause)).To(Equal(1), "a reader of the log is told too")
+}
+
 func TestAnAddOnFailsOnlyUnderStrictUnlessExcused(t *testing.T) {
 	g := NewWithT(t)
 	args := []string{"--from", smallDump, "--focus", "is documented"}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/command/cli"
@@ -103,9 +104,17 @@ func (r *results) print(out io.Writer, asJSON bool) error {
 	if !asJSON {
 		return r.summary.WriteVerdict(out, r.dir)
 	}
+	r.showStops()
 	text, err := r.summary.JSON()
 	if err == nil {
 		_, err = out.Write(text)
 	}
 	return err
+}
+
+// showStops is for a run whose standard output is for a program, and so has no verdict in words.
+func (r *results) showStops() {
+	if stops := r.summary.Stops(); stops != "" {
+		r.console.Progress.Printf("%s", strings.TrimSpace(stops))
+	}
 }

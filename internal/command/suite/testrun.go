@@ -141,6 +141,7 @@ func (t *testRun) run(ctx context.Context) (err error) {
 	if err := s.execute(ctx); err != nil {
 		return s.results.couldNotRun(err)
 	}
+	s.results.showStops()
 	return s.results.save()
 }
 

@@ -45,7 +45,7 @@ type Firewall struct {
 
 // Firewall applies the current release's rules to every node.
 func (r *Run) Firewall(ctx context.Context) (*Firewall, error) {
-	return r.firewall.get(ctx, func(ctx context.Context) (*Firewall, error) {
+	return r.firewall.get(ctx, NeedFirewall, func(ctx context.Context) (*Firewall, error) {
 		f := &Firewall{run: r}
 		for _, step := range []func(context.Context) error{f.decide, f.render, f.claimNodes, f.apply} {
 			if err := step(ctx); err != nil {

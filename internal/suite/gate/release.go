@@ -17,18 +17,18 @@ type Release struct {
 
 	run *Run
 
-	survey   need[*judge.Survey]
-	workload need[*e2e.Workload]
+	survey   once[*judge.Survey]
+	workload once[*e2e.Workload]
 }
 
 // Survey returns the live matrix and the nodes' sockets.
 func (rel *Release) Survey(ctx context.Context) (*judge.Survey, error) {
-	return rel.survey.get(ctx, rel.takeSurvey)
+	return rel.survey.get(ctx, NeedMatrix, rel.takeSurvey)
 }
 
 // Workload returns the pods of the built-in e2e specs, which were started under the rules.
 func (rel *Release) Workload(ctx context.Context) (*e2e.Workload, error) {
-	return rel.workload.get(ctx, rel.startWorkload)
+	return rel.workload.get(ctx, NeedWorkload, rel.startWorkload)
 }
 
 func (rel *Release) takeSurvey(ctx context.Context) (*judge.Survey, error) {
@@ -69,7 +69,7 @@ func (rel *Release) closeWorkload(ctx context.Context) error {
 	if w == nil {
 		return nil
 	}
-	rel.workload = need[*e2e.Workload]{}
+	rel.workload = once[*e2e.Workload]{}
 	return w.Close(ctx)
 }
 

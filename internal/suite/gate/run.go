@@ -5,7 +5,6 @@ package gate
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 
@@ -83,8 +82,8 @@ type Run struct {
 	// versions is nil on a cluster without that operator.
 	versions *cvo.Operator
 
-	firewall need[*Firewall]
-	upgraded need[*Upgrade]
+	firewall once[*Firewall]
+	upgraded once[*Upgrade]
 
 	// busy is held for reading by every spec, so that the teardown cannot overtake one that was interrupted.
 	busy sync.RWMutex
@@ -160,21 +159,4 @@ func (r *Run) Recall(show func(Known)) (shown bool) {
 	}
 	show(known)
 	return true
-}
-
-var errPanicked = errors.New("what this spec needs panicked in an earlier one")
-
-// need is a value that is made once.
-type need[T any] struct {
-	once  sync.Once
-	value T
-	err   error
-}
-
-func (n *need[T]) get(ctx context.Context, meet func(context.Context) (T, error)) (T, error) {
-	n.once.Do(func() {
-		n.err = errPanicked
-		n.value, n.err = meet(ctx)
-	})
-	return n.value, n.err
 }

@@ -27,7 +27,9 @@ type Upgrade struct {
 }
 
 // Upgraded upgrades the cluster under the firewall. It fails unless the cluster's version has changed.
-func (r *Run) Upgraded(ctx context.Context) (*Upgrade, error) { return r.upgraded.get(ctx, r.upgrade) }
+func (r *Run) Upgraded(ctx context.Context) (*Upgrade, error) {
+	return r.upgraded.get(ctx, NeedUpgrade, r.upgrade)
+}
 
 func (r *Run) upgrade(ctx context.Context) (*Upgrade, error) {
 	f, err := r.Firewall(ctx)

@@ -30,6 +30,8 @@ type Result struct {
 	// Waived is the findings that waivers took out of the verdict.
 	Waived []waiver.Waived `json:"waived"`
 
+	// Stop is set for a spec that failed because something that it needs did.
+	Stop Stop `json:"-"`
 	// Housekeeping marks the teardown, whose success says nothing of the cluster.
 	Housekeeping bool `json:"-"`
 	// Checked is set if the check ran to its end, so that its findings alone decide the state.

@@ -14,6 +14,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/atomicfile"
 	"github.com/commatrix-tests/commatrix-tests/internal/output/page"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+	"github.com/commatrix-tests/commatrix-tests/internal/suite/gate"
 	"github.com/commatrix-tests/commatrix-tests/internal/suite/waiver"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
@@ -106,6 +107,7 @@ func (s *Summary) Stopped(cause error) {
 	for i, result := range s.Specs {
 		if result.Message == Unfinished && !result.Housekeeping {
 			s.Specs[i].Message = "not run: " + cause.Error()
+			s.Specs[i].Stop = Stop{gate.NeedTime, s.Specs[i].Message}
 		}
 	}
 }
@@ -141,11 +143,11 @@ func (s *Summary) Judge() {
 // Red reports whether the run, as last judged, fails its job.
 func (s *Summary) Red() bool { return s.Verdict == Failed || s.Verdict == Partial && s.Strict }
 
-// byCause returns the specs that fail the run, grouped by their message.
+// byCause returns the specs that fail the run and that no need stopped, grouped by their message.
 func (s *Summary) byCause() (groups [][]Result) {
 	for _, r := range s.Specs {
 		switch i := slices.IndexFunc(groups, func(g []Result) bool { return g[0].Message == r.Message }); {
-		case !r.blocks():
+		case !r.blocks(), r.stopped():
 		case i < 0:
 			groups = append(groups, []Result{r})
 		default:

@@ -3,22 +3,28 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
 	"github.com/commatrix-tests/commatrix-tests/internal/suite/waiver"
 )
 
-// Console shows results as they arrive. Specs whose need failed share its message, which is shown once.
+// Console shows results as they arrive. It only announces a need that failed, and leaves the rest to Summary.Stops,
+// since the specs that it stops are not known until the end.
 type Console struct {
-	Progress *progress.Reporter
-	shown    map[string]bool
+	Progress  *progress.Reporter
+	announced []Stop
+	shown     map[string]bool
 }
 
 // Show writes one result. Prow highlights the lines with "FAIL: ".
 func (c *Console) Show(r Result) {
 	line := fmt.Sprintf("%s (%.1fs)", r.Name, r.Seconds)
 	switch {
+	case r.stopped():
+		c.announce(r.Stop)
+		return
 	case r.State == Passed && len(r.Waived) > 0:
 		c.Progress.Label(progress.Caution, "PASS:", line+" with "+progress.Count(len(r.Waived), "waived finding"))
 	case r.State == Passed:
@@ -47,7 +53,15 @@ func (c *Console) Show(r Result) {
 	}
 }
 
-// WriteVerdict writes the end of a run: the waivers, the specs that failed under their causes, and then the verdict.
+func (c *Console) announce(stop Stop) {
+	if !slices.Contains(c.announced, stop) {
+		c.announced = append(c.announced, stop)
+		c.Progress.Label(progress.Bad, "FAIL:", fmt.Sprintf("some specs cannot run without %s; the end of the run "+
+			"says why, and %s does already", stop.Need.Name, SummaryName))
+	}
+}
+
+// WriteVerdict writes the end of a run: the waivers, the specs that failed, the needs that did, and the verdict.
 func (s *Summary) WriteVerdict(w io.Writer, artifactDir string) error {
 	text := "\n" + s.waiverAccount()
 	for _, failed := range s.byCause() {
@@ -56,6 +70,7 @@ func (s *Summary) WriteVerdict(w io.Writer, artifactDir string) error {
 		}
 		text += indent(failed[0].Message) + "\n\n"
 	}
+	text += s.Stops()
 	if cause := s.unexplained(); cause != "" {
 		text += cause + "\n"
 	}

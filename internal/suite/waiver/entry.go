@@ -2,7 +2,6 @@ package waiver
 
 import (
 	"fmt"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -84,6 +83,8 @@ func (k key) read(w *Waiver, node *yaml.Node) error {
 		switch {
 		case value.Kind != yaml.ScalarNode:
 			return at(value, "%s must be text, not a list or a mapping", k.name)
+		case text == "" && value.Style == 0: // as in "link: #1234", which YAML takes for a comment
+			return at(value, "%s is empty: quote a value that starts with #", k.name)
 		case text == "", isNull(value):
 			return at(value, "%s is empty", k.name)
 		}
@@ -146,11 +147,9 @@ func (w *Waiver) setReason(text string) error {
 	return nil
 }
 
+// setLink takes any reference to a ticket, since a tracker in an air gap may have no address.
 func (w *Waiver) setLink(text string) error {
-	if link, err := url.Parse(text); err != nil || link.Host == "" || link.Scheme != "https" && link.Scheme != "http" {
-		return fmt.Errorf("%q is not the http or https address of a bug", text)
-	}
-	w.Link = text
+	w.Link = strings.Join(strings.Fields(text), " ")
 	return nil
 }
 

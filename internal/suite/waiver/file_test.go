@@ -95,8 +95,7 @@ func TestErrorsNameFileLineAndCause(t *testing.T) {
 		{"  link: https://bugs.example/1\n", "", "line 3: the waiver lacks link"},
 		{"  expires: 2030-01-31\n", "", "line 3: the waiver lacks expires"},
 		{"known", `" "`, "line 5: reason is empty"},
-		{"https://bugs.example/1", "BUG-1", `line 6: link: "BUG-1" is not`},
-		{"https://bugs.example/1", "javascript://x/1", "line 6: link:"},
+		{"https://bugs.example/1", "#1234", "line 6: link is empty: quote a value that starts with #"},
 		{"2030-01-31", "01/02/2030", `line 7: expires: "01/02/2030" is not a date`},
 		{"2030-01-31", "2030-02-30", "line 7: expires:"},
 		{ports, "port: tcp/80", `line 4: a waiver has no key "port"`},
@@ -122,5 +121,14 @@ func TestErrorsNameFileLineAndCause(t *testing.T) {
 	} {
 		_, err := parse(t, strings.Replace(valid, c.old, c.with, 1))
 		NewWithT(t).Expect(err).To(MatchError(And(HavePrefix("w.yaml: line "), ContainSubstring(c.want))))
+	}
+}
+
+func TestALinkIsAnyReferenceToATicket(t *testing.T) {
+	for written, want := range map[string]string{
+		"BUG-1": "BUG-1", "1234": "1234", `"#12"`: "#12", "|\n    CHG0031,\n    in the safe": "CHG0031, in the safe",
+	} {
+		NewWithT(t).Expect(parse(t, strings.Replace(valid, "https://bugs.example/1", written, 1))).
+			To(ConsistOf(HaveField("Link", want)))
 	}
 }

@@ -16,7 +16,8 @@ type Grounds struct {
 	// Place is its file and line.
 	Place  string `json:"place"`
 	Reason string `json:"reason"`
-	Link   string `json:"link"`
+	// Link is the ticket: its address, or any other reference to it.
+	Link string `json:"link"`
 	// Expires is its last day, in UTC.
 	Expires string `json:"expires"`
 }
