@@ -114,14 +114,14 @@ func (s *subject) findMissing(policy audit.Policy, needs []inventory.Need, v *fi
 	}
 }
 
-func (s *subject) need(traffic audit.Traffic, must audit.Peers) audit.Need {
+func (s *subject) need(traffic audit.Traffic, must audit.Peers) *audit.Need {
 	row := matrix.Flow{Group: s.String(), Protocol: traffic.Protocol, Ports: traffic.Ports}
-	return audit.Need{Row: row, Must: must, Open: must, May: audit.Anyone()}
+	return &audit.Need{Row: row, Must: must, Open: must, May: audit.Anyone()}
 }
 
 // deniers returns the rules that turn some classes of senders away.
 func (s *subject) deniers(policy audit.Policy, traffic audit.Traffic, classes []string) (names []string) {
-	needs := audit.Needs{Subjects: []string{s.String()}, List: []audit.Need{s.need(traffic, audit.Peers{Names: classes})}}
+	needs := audit.Needs{Subjects: []string{s.String()}, List: []*audit.Need{s.need(traffic, audit.Peers{Names: classes})}}
 	for _, f := range audit.Closed(needs, policy).Findings {
 		if r, known := s.origins[f.Rule]; known && r.action == audit.Deny {
 			names = append(names, f.Rule)
@@ -226,7 +226,7 @@ func (s *subject) wideOpen(rules []audit.Rule) (_ inventory.Answer, by string) {
 		return inventory.No, ""
 	}
 	need := s.need(tcp, audit.Peers{Names: []string{stranger}})
-	needs := audit.Needs{Subjects: []string{s.String()}, List: []audit.Need{need}}
+	needs := audit.Needs{Subjects: []string{s.String()}, List: []*audit.Need{need}}
 	switch sure, perhaps := audit.Admitted(audit.Policy{Rules: narrowed}, s.String(), s.senders.names, tcp); {
 	case slices.Contains(sure.Names, stranger):
 		return inventory.Yes, some(unique(blankets))

@@ -8,7 +8,7 @@ func Admitted(policy Policy, subject string, names []string, traffic ...Traffic)
 	needs := Needs{Subjects: []string{subject}}
 	for _, t := range traffic {
 		row := matrix.Flow{Group: subject, Protocol: t.Protocol, Ports: t.Ports}
-		needs.List = append(needs.List, Need{Row: row, May: Peers{Names: names}})
+		needs.List = append(needs.List, &Need{Row: row, May: Peers{Names: names}})
 	}
 	c := newComparison(needs, policy)
 	best := make([]answer, len(c.senders))

@@ -5,7 +5,6 @@ import (
 	"iter"
 	"maps"
 	"slices"
-	"sort"
 
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 )
@@ -25,14 +24,14 @@ type comparison struct {
 }
 
 type rule struct {
-	Rule
+	*Rule
 	// index is its place in the Policy.
 	index   int
 	matches []answer // by sender
 }
 
 type need struct {
-	Need
+	*Need
 	must, may []answer // by sender
 }
 
@@ -68,7 +67,7 @@ func newComparison(needs Needs, policy Policy) *comparison {
 
 	among, tolerates := c.answering(c.among, no, maybe), c.answering(c.tolerates, maybe, yes)
 	for i, r := range policy.Rules {
-		c.rules = append(c.rules, &rule{r, i, among(r.From, r.Doubt)})
+		c.rules = append(c.rules, &rule{&policy.Rules[i], i, among(r.From, r.Doubt)})
 	}
 	slices.SortStableFunc(c.rules, func(a, b *rule) int {
 		return cmp.Or(cmp.Compare(a.Tier, b.Tier), cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Action, b.Action))
@@ -118,7 +117,7 @@ func (c *comparison) cells() iter.Seq[cell] {
 			if c.unseen[subject] != "" {
 				continue
 			}
-			for _, at := range cellsOf(rules[subject], needs[subject], denials[subject]) {
+			for at := range cellsOf(rules[subject], needs[subject], denials[subject]) {
 				if at.subject, at.shape = subject, c.shape(at); !yield(at) {
 					return
 				}
@@ -127,46 +126,30 @@ func (c *comparison) cells() iter.Seq[cell] {
 	}
 }
 
-// cellsOf cuts one subject's traffic, and hands each rule, need and deny to the cells that it covers.
-func cellsOf(rules []*rule, needs []*need, denials []*denial) (cells []cell) {
-	for _, traffic := range cut(rules, needs, denials) {
-		cells = append(cells, cell{Traffic: traffic})
-	}
-	within := func(t Traffic, do func(at *cell)) {
-		first := 0
-		if t.Protocol != AnyProtocol {
-			first = sort.Search(len(cells), func(i int) bool {
-				at := cells[i]
-				return at.Protocol > t.Protocol ||
-					at.Protocol == t.Protocol && (!t.Protocol.HasPorts() || at.Ports.Min >= t.Ports.Min)
-			})
-		}
-		for i := first; i < len(cells) && t.contains(cells[i].Traffic); i++ {
-			do(&cells[i])
-		}
-	}
-	for _, d := range denials {
-		within(d.Traffic(), func(at *cell) {
-			if d.Row.DeniesTheRest() {
-				at.rest = cmp.Or(at.rest, d)
-			} else {
-				at.denials = append(at.denials, d)
+// cellsOf cuts one subject's traffic, and makes each cell in its turn, with the rules, needs and denies that cover it.
+func cellsOf(rules []*rule, needs []*need, denials []*denial) iter.Seq[cell] {
+	return func(yield func(cell) bool) {
+		parts := cut(rules, needs, denials)
+		rulesAt := sweep(parts, rules, func(r *rule) []Traffic { return r.Traffic })
+		needsAt := sweep(parts, needs, func(n *need) []Traffic { return []Traffic{n.Traffic()} })
+		denialsAt := sweep(parts, denials, func(d *denial) []Traffic { return []Traffic{d.Traffic()} })
+		for _, traffic := range parts {
+			at := cell{Traffic: traffic, rules: rulesAt(), needs: needsAt()}
+			for _, d := range denialsAt() {
+				if d.Row.DeniesTheRest() {
+					at.rest = cmp.Or(at.rest, d)
+				} else {
+					at.denials = append(at.denials, d)
+				}
 			}
-		})
-	}
-	for _, r := range rules {
-		for _, t := range r.Traffic {
-			within(t, func(at *cell) { at.rules = appendOnce(at.rules, r) })
+			if at.rest != nil {
+				at.needs = filter(at.needs, func(n *need) bool { return n.Own })
+			}
+			if !yield(at) {
+				return
+			}
 		}
 	}
-	for _, n := range needs {
-		within(n.Traffic(), func(at *cell) {
-			if n.Own || at.rest == nil {
-				at.needs = append(at.needs, n)
-			}
-		})
-	}
-	return cells
 }
 
 func appendOnce(rules []*rule, r *rule) []*rule {
@@ -178,24 +161,25 @@ func appendOnce(rules []*rule, r *rule) []*rule {
 
 // cut divides all traffic at every border of the rules, needs and denies.
 func cut(rules []*rule, needs []*need, denials []*denial) (parts []Traffic) {
-	var named []Traffic
+	borders := map[matrix.Protocol][]int{}
+	name := func(all ...Traffic) {
+		for _, t := range all {
+			borders[t.Protocol] = append(borders[t.Protocol], max(int(t.Ports.Min), 1), int(t.Ports.Max)+1)
+		}
+	}
 	for _, protocol := range []matrix.Protocol{
 		matrix.TCP, matrix.UDP, matrix.SCTP, matrix.ICMP, matrix.ICMPv6, OtherProtocols,
 	} {
-		named = append(named, Traffic{protocol, AllPorts})
+		name(Traffic{protocol, AllPorts})
 	}
 	for _, r := range rules {
-		named = append(named, r.Traffic...)
+		name(r.Traffic...)
 	}
 	for _, n := range needs {
-		named = append(named, n.Traffic())
+		name(n.Traffic())
 	}
 	for _, d := range denials {
-		named = append(named, d.Traffic())
-	}
-	borders := map[matrix.Protocol][]int{}
-	for _, t := range named {
-		borders[t.Protocol] = append(borders[t.Protocol], max(int(t.Ports.Min), 1), int(t.Ports.Max)+1)
+		name(d.Traffic())
 	}
 	delete(borders, AnyProtocol)
 	for _, protocol := range slices.Sorted(maps.Keys(borders)) {
@@ -203,7 +187,8 @@ func cut(rules []*rule, needs []*need, denials []*denial) (parts []Traffic) {
 			parts = append(parts, Traffic{Protocol: protocol})
 			continue
 		}
-		at := slices.Compact(slices.Sorted(slices.Values(borders[protocol])))
+		slices.Sort(borders[protocol])
+		at := slices.Compact(borders[protocol])
 		for i := range len(at) - 1 {
 			parts = append(parts, Traffic{protocol, matrix.PortRange{Min: uint16(at[i]), Max: uint16(at[i+1] - 1)}})
 		}

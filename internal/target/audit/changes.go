@@ -177,7 +177,9 @@ func (c *comparison) joined(peersOf func(cell) Peers) (list []Opening) {
 		}
 	}
 	for i := range list {
-		list[i].Rows = matrix.New(list[i].Rows...).Flows()
+		if len(list[i].Rows) > 1 {
+			list[i].Rows = matrix.New(list[i].Rows...).Flows()
+		}
 	}
 	return list
 }

@@ -135,6 +135,7 @@ func (c Cluster) Needs(place Place, restrict bool) Needs {
 		needs.Subjects = []string{c.only}
 	}
 	c.meanings = memo[meaningKey, Need]{}
+	everywhere := slices.Clip(needs.everywhere()) // once, since the comparer knows a list by its address
 	inUse, named := memo[sliceID[netip.Prefix], []netip.Prefix]{}, sets.New[sliceID[string]]()
 	members := func(names []string) {
 		if !named.Has(idOf(names)) {
@@ -155,9 +156,9 @@ func (c Cluster) Needs(place Place, restrict bool) Needs {
 			for _, need := range c.rowNeeds(row, denials, place, restrict) {
 				need.Optional = need.Optional || i >= len(own) || empty || !row.Interfaces.All()
 				if slices.Equal(need.Must.Networks, matrix.Everywhere()) { // anyone, in the families that are in use
-					need.Must.Networks = needs.everywhere()
+					need.Must.Networks = everywhere
 					if !place.onNode() && slices.Equal(need.Open.Networks, matrix.Everywhere()) {
-						need.Open.Networks = needs.everywhere()
+						need.Open.Networks = everywhere
 					}
 				}
 				if len(needs.Unused) > 0 {
@@ -165,7 +166,7 @@ func (c Cluster) Needs(place Place, restrict bool) Needs {
 						return slices.Clip(Subtract(need.Must.Networks, needs.Unused))
 					})
 				}
-				needs.List = append(needs.List, need)
+				needs.List = append(needs.List, &need)
 				members(need.May.Names)
 				members(need.Must.Names)
 			}

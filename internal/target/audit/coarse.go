@@ -13,7 +13,9 @@ func (n Needs) WithoutPorts(protocol matrix.Protocol) Needs {
 	n = n.settled(func(p matrix.Protocol) bool { return p == protocol })
 	for i, need := range n.List {
 		if need.Row.Protocol == protocol {
-			n.List[i].Row.Ports = AllPorts
+			wide := *need
+			wide.Row.Ports = AllPorts
+			n.List[i] = &wide
 		}
 	}
 	return n
@@ -30,7 +32,7 @@ func anyProtocol(matrix.Protocol) bool { return true }
 
 // settled works the denies of some protocols into the needs, and keeps only those whose addresses are not known.
 func (n Needs) settled(of func(matrix.Protocol) bool) Needs {
-	denied := func(need Need) bool {
+	denied := func(need *Need) bool {
 		return of(need.Row.Protocol) && slices.ContainsFunc(n.Denied, func(d Denial) bool {
 			_, overlap := d.Traffic().Shared(need.Traffic())
 			return overlap && d.Row.Group == need.Row.Group
@@ -42,13 +44,13 @@ func (n Needs) settled(of func(matrix.Protocol) bool) Needs {
 	c := newComparison(cut, Policy{})
 	for at := range c.cells() {
 		for _, need := range at.needs {
-			part := need.Need
+			part := *need.Need
 			part.Row.Ports = at.Ports
 			part.Must, part.Open, part.May = c.undenied(at, part.Must), c.undenied(at, part.Open), c.undenied(at, part.May)
 			if len(at.denials) > 0 { // it would put the denied senders in doubt too
 				part.Doubt = ""
 			}
-			n.List = append(n.List, part)
+			n.List = append(n.List, &part)
 		}
 	}
 	n.Denied = filter(n.Denied, func(d Denial) bool { return !of(d.Row.Protocol) || len(d.unplaced) > 0 })
@@ -56,26 +58,27 @@ func (n Needs) settled(of func(matrix.Protocol) bool) Needs {
 }
 
 // tolerated returns the needs that let each subject have open what any other has.
-func (n Needs) tolerated() (list []Need) {
+func (n Needs) tolerated() (list []*Need) {
 	type key struct {
 		row, sources, doubt string
 		may                 int
 	}
-	var distinct []Need // one that several subjects have is of no group
+	var distinct []*Need
+	several := map[*Need]bool{} // set where more than one subject has the need
 	peers, index := newNumbering(), map[key]int{}
 	for _, need := range n.List {
 		k := key{finding.Describe(need.Row), need.Row.Sources().String(), need.Doubt, peers.of(need.May)}
 		if i, seen := index[k]; !seen {
 			index[k], distinct = len(distinct), append(distinct, need)
 		} else if distinct[i].Row.Group != need.Row.Group {
-			distinct[i].Row.Group = matrix.EveryGroup
+			several[distinct[i]] = true
 		}
 	}
 	for _, subject := range n.Subjects {
 		for _, need := range distinct {
-			if need.Row.Group != subject {
-				need.Row.Group = subject
-				list = append(list, Need{Row: need.Row, May: need.May, Optional: true, Doubt: need.Doubt})
+			if row := need.Row; row.Group != subject || several[need] {
+				row.Group = subject
+				list = append(list, &Need{Row: row, May: need.May, Optional: true, Doubt: need.Doubt})
 			}
 		}
 	}

@@ -12,8 +12,9 @@ import (
 type Needs struct {
 	// Subjects is the node groups, or the workloads, that are judged.
 	Subjects []string
-	List     []Need
-	Denied   []Denial
+	// List is shared by the Needs that are made from these, so change only a copy of a Need.
+	List   []*Need
+	Denied []Denial
 	// Members holds the addresses of every name that belongs to the cluster, or none where they are not known.
 	Members map[string][]netip.Prefix
 	// Within holds the members whose addresses are not known. If it is empty, they are anywhere in IPv4.

@@ -153,7 +153,7 @@ func drawWorld(t *rapid.T) (audit.Needs, []audit.Rule) {
 	needs := audit.Needs{Subjects: subjects, Members: members}
 	for range rapid.IntRange(0, 4).Draw(t, "needs") {
 		what, must := traffic(matrix.TCP, matrix.UDP, matrix.ESP).Draw(t, "traffic"), peers.Draw(t, "must")
-		needs.List = append(needs.List, audit.Need{
+		needs.List = append(needs.List, &audit.Need{
 			Row: matrix.Flow{
 				Group: rapid.SampledFrom(subjects).Draw(t, "subject"), Protocol: what.Protocol, Ports: what.Ports,
 			},

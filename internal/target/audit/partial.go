@@ -10,7 +10,7 @@ import (
 // Of returns the needs of some subjects alone.
 func (n Needs) Of(subjects ...string) Needs {
 	n.Subjects = subjects
-	n.List = filter(n.List, func(need Need) bool { return slices.Contains(subjects, need.Row.Group) })
+	n.List = filter(n.List, func(need *Need) bool { return slices.Contains(subjects, need.Row.Group) })
 	n.Denied = filter(n.Denied, func(d Denial) bool { return slices.Contains(subjects, d.Row.Group) })
 	return n
 }
@@ -19,7 +19,7 @@ func (n Needs) Of(subjects ...string) Needs {
 func (n Needs) Tolerate(from Peers) Needs {
 	n.List = slices.Clone(n.List)
 	for _, subject := range n.Subjects {
-		n.List = append(n.List, Need{Row: matrix.Flow{Group: subject, Protocol: AnyProtocol}, May: from, Optional: true})
+		n.List = append(n.List, &Need{Row: matrix.Flow{Group: subject, Protocol: AnyProtocol}, May: from, Optional: true})
 	}
 	return n
 }

@@ -96,7 +96,7 @@ func (c Cluster) addRouted(needs *Needs) {
 	*needs = needs.Tolerate(inside)
 	for _, subject := range needs.Subjects {
 		for _, t := range c.Routed.Served {
-			needs.List = append(needs.List, Need{
+			needs.List = append(needs.List, &Need{
 				Row: matrix.Flow{Group: subject, Protocol: t.Protocol, Ports: t.Ports}, May: inside, Optional: true,
 				Doubt: "a kubelet or a pod serves it, perhaps to a managed control plane or a load balancer",
 			})

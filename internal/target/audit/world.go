@@ -35,7 +35,7 @@ func (c Cluster) confinedNeeds(row matrix.Flow, place Place, restrict bool) []Ne
 }
 
 // confinedOf names the required rows whose clients outside the cluster are not provided for.
-func confinedOf(list []Need) []string {
+func confinedOf(list []*Need) []string {
 	var rows []string
 	for _, need := range list {
 		if row := need.Row.String(); need.Doubt == confinedDoubt && !need.Optional && !slices.Contains(rows, row) {

@@ -126,13 +126,14 @@ func (l *layout) checkFront(g *group) finding.Verdict {
 	needs.Subjects, needs.List = []string{g.title()}, nil
 	for _, n := range l.needs.List {
 		if slices.Contains(n.Must.Names, g.id) {
-			n.Row.Group, n.Must = g.title(), audit.Peers{Names: without(n.Must.Names, []string{g.id})}
-			needs.List = append(needs.List, n)
+			front := *n
+			front.Row.Group, front.Must = g.title(), audit.Peers{Names: without(n.Must.Names, []string{g.id})}
+			needs.List = append(needs.List, &front)
 		}
 	}
 	// Nothing is excess, since a load balancer takes only what it has a listener for.
 	row := matrix.Flow{Group: g.title(), Protocol: matrix.TCP, Ports: audit.AllPorts}
-	needs.List = append(needs.List, audit.Need{Row: row, May: audit.Anyone()})
+	needs.List = append(needs.List, &audit.Need{Row: row, May: audit.Anyone()})
 	for _, e := range g.entries {
 		policy.Rules = append(policy.Rules, l.rule(g, e, needs.Subjects))
 	}

@@ -45,7 +45,7 @@ func (t trust) add(needs audit.Needs) audit.Needs {
 	needs = needs.Tolerate(audit.Peers{Networks: t.may})
 	sources, _ := matrix.ParseSources(audit.Peers{Networks: t.must}.String()) // valid networks
 	for _, protocol := range []matrix.Protocol{matrix.TCP, matrix.UDP} {
-		needs.List = append(needs.List, audit.Need{
+		needs.List = append(needs.List, &audit.Need{
 			Row: matrix.Flow{
 				Direction: matrix.Ingress, Group: needs.Subjects[0], Protocol: protocol, Ports: audit.AllPorts,
 				Reasons: []matrix.Reason{{Owner: matrix.Owner{Service: "MicroShift's trust in its pods"}, Sources: sources}},

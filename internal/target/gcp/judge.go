@@ -122,7 +122,7 @@ func (l *layout) trafficTo(r *rule, subject string) []audit.Traffic {
 		return r.traffic
 	}
 	return slices.DeleteFunc(slices.Clone(r.traffic), func(t audit.Traffic) bool {
-		return !slices.ContainsFunc(l.needs.List, func(n audit.Need) bool {
+		return !slices.ContainsFunc(l.needs.List, func(n *audit.Need) bool {
 			return n.Row.Group == subject && overlap(t, n.Traffic())
 		})
 	})

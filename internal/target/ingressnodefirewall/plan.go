@@ -72,9 +72,12 @@ func (all *objects) Plan(c audit.Cluster, mode target.Mode) (plan target.Plan, e
 // inBothFamilies opens what is for anyone in an unused IP family too, since the operator may keep one list for
 // 0.0.0.0/0 and ::/0.
 func inBothFamilies(needs audit.Needs) audit.Needs {
+	needs.List = slices.Clone(needs.List)
 	for i, need := range needs.List {
 		if !slices.Equal(need.Open.Networks, matrix.Everywhere()) {
-			needs.List[i].Open.Networks = audit.Subtract(need.Open.Networks, needs.Unused)
+			inUse := *need
+			inUse.Open.Networks = audit.Subtract(need.Open.Networks, needs.Unused)
+			needs.List[i] = &inUse
 		}
 	}
 	needs.Unused = nil

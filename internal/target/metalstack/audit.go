@@ -20,7 +20,7 @@ func needsOf(c audit.Cluster, opts options, e endpoint) audit.Needs {
 				Direction: matrix.Ingress, Group: subject, Protocol: matrix.TCP, Ports: matrix.Port(22),
 				Reasons: []matrix.Reason{{Owner: matrix.Owner{Service: "ssh"}}},
 			}
-			needs.List = append(needs.List, audit.Need{Row: row, Must: ssh, Open: ssh, May: ssh, Own: true})
+			needs.List = append(needs.List, &audit.Need{Row: row, Must: ssh, Open: ssh, May: ssh, Own: true})
 		}
 	}
 	return needs
@@ -113,7 +113,7 @@ func (f *firewall) whyUnseen() string {
 func (f *firewall) compare(needs audit.Needs, e endpoint) finding.Verdict {
 	policy, origins := policyOf(f.sets(), needs.Subjects)
 	for _, need := range needs.List {
-		policy.Rules = append(policy.Rules, f.served(need, needs, e)...)
+		policy.Rules = append(policy.Rules, f.served(*need, needs, e)...)
 	}
 	v := audit.Compare(needs, policy)
 	if f.initial == nil || !f.controlled() {
@@ -129,7 +129,7 @@ func (f *firewall) compare(needs audit.Needs, e endpoint) finding.Verdict {
 	for _, subject := range needs.Subjects {
 		for _, protocol := range []matrix.Protocol{matrix.TCP, matrix.UDP} {
 			row := matrix.Flow{Group: subject, Protocol: protocol, Ports: audit.AllPorts}
-			lenient.List = append(lenient.List, audit.Need{Row: row, May: audit.Anyone()})
+			lenient.List = append(lenient.List, &audit.Need{Row: row, May: audit.Anyone()})
 		}
 	}
 	doubted := audit.Compare(lenient, policy)

@@ -59,11 +59,12 @@ func endpointRow(group string, port uint16) matrix.Flow {
 
 // clients returns the needs of the API's clients at the endpoint's port, of which a matrix of nodes knows nothing.
 // The denies that count for them are those of the server's port, and not those of a node's port of that number.
-func (e endpoint) clients(needs audit.Needs) (list []audit.Need) {
-	for _, need := range needs.List {
-		if !isTCP(need.Row, serverPort) || isTCP(need.Row, e.port) {
+func (e endpoint) clients(needs audit.Needs) (list []*audit.Need) {
+	for _, server := range needs.List {
+		if !isTCP(server.Row, serverPort) || isTCP(server.Row, e.port) {
 			continue
 		}
+		need := *server
 		for _, d := range needs.Of(need.Row.Group).Denied {
 			if isTCP(d.Row, serverPort) {
 				gone := d.From.Networks
@@ -76,7 +77,7 @@ func (e endpoint) clients(needs audit.Needs) (list []audit.Need) {
 			}
 		}
 		need.Row, need.Own = endpointRow(need.Row.Group, e.port), true
-		list = append(list, need)
+		list = append(list, &need)
 	}
 	return list
 }
@@ -100,7 +101,7 @@ func (e endpoint) keeping(needs audit.Needs, sets []*ruleSet) audit.Needs {
 	for _, port := range e.ports() {
 		if from := admitted(sets, port); !from.Empty() {
 			for _, subject := range needs.Subjects {
-				need := audit.Need{Row: endpointRow(subject, port), Must: from, Open: from, May: from, Own: true}
+				need := &audit.Need{Row: endpointRow(subject, port), Must: from, Open: from, May: from, Own: true}
 				needs.List = append(slices.Clip(needs.List), need)
 			}
 		}

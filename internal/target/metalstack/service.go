@@ -89,7 +89,7 @@ func (f *firewall) served(need audit.Need, needs audit.Needs, e endpoint) (rules
 	if len(f.services) == 0 || need.Must.Empty() {
 		return nil
 	}
-	hasServer := slices.ContainsFunc(needs.List, func(n audit.Need) bool {
+	hasServer := slices.ContainsFunc(needs.List, func(n *audit.Need) bool {
 		return n.Row.Group == need.Row.Group && isTCP(n.Row, serverPort) && !n.Must.Empty()
 	})
 	toAPI := isTCP(need.Row, serverPort) || isTCP(need.Row, e.port) && (hasServer || need.Row.Group == "master")
@@ -110,11 +110,13 @@ func (f *firewall) lessServed(needs audit.Needs, e endpoint) audit.Needs {
 	list := slices.Clone(needs.List)
 	for i, need := range list {
 		alone := needs
-		alone.List = []audit.Need{need}
-		rules := f.served(need, needs, e)
+		alone.List = []*audit.Need{need}
+		rules := f.served(*need, needs, e)
 		unmet := func(found matrix.Finding) bool { return found.Kind != matrix.Excess }
 		if len(rules) > 0 && !slices.ContainsFunc(audit.Compare(alone, audit.Policy{Rules: rules}).Findings, unmet) {
-			list[i].Optional = true
+			met := *need
+			met.Optional = true
+			list[i] = &met
 		}
 	}
 	needs.List = list

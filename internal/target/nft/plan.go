@@ -161,7 +161,7 @@ func (n node) changes(mode target.Mode, kept map[ref]bool) (audit.Changes, []*ru
 func (n node) lacks(base *chain, s site, o audit.Opening) bool {
 	n.needs.Denied, n.needs.Unused = nil, nil // the opening has what it should of both
 	row := matrix.Flow{Group: o.Subject, Protocol: o.Protocol, Ports: o.Ports}
-	n.needs.List = []audit.Need{{Row: row, Must: o.From, Open: o.From}}
+	n.needs.List = []*audit.Need{{Row: row, Must: o.From, Open: o.From}}
 	policy, _ := n.policy([]*chain{base}, first)
 	if s.replaces {
 		return len(audit.Closed(n.needs, policy).Findings) > 0

@@ -21,7 +21,7 @@ func (p packet) sentOn() packet {
 // translatedOf keeps the rows that have the path nat, alone or as one that they require.
 func translatedOf(needs audit.Needs) audit.Needs {
 	required := func(r matrix.Reason) bool { return r.Path == matrix.PathNAT && !r.Optional }
-	needs.List = slices.DeleteFunc(slices.Clone(needs.List), func(need audit.Need) bool {
+	needs.List = slices.DeleteFunc(slices.Clone(needs.List), func(need *audit.Need) bool {
 		return !need.Row.Translated() && !slices.ContainsFunc(need.Row.Reasons, required)
 	})
 	return needs

@@ -125,9 +125,9 @@ func (h *host) audit(needs audit.Needs, from []netip.Prefix) finding.Verdict {
 			w.add(name, doubt, []audit.Traffic{need.Traffic()}, audit.Deny)
 		}
 		if perhapsTolerated {
-			w.doubtDenied(name, need, needs.Denied)
+			w.doubtDenied(name, *need, needs.Denied)
 		}
-		w.needs.List = append(w.needs.List, narrowed)
+		w.needs.List = append(w.needs.List, &narrowed)
 	}
 	if len(unseen) > 0 {
 		v.Warnf("the scanner is not a source of %s on %s, so it cannot show that their sources get through",
