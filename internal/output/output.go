@@ -1,6 +1,7 @@
 package output
 
 import (
+	"encoding/json"
 	"io"
 	"path/filepath"
 
@@ -37,6 +38,15 @@ func Matrix(m matrix.Matrix, opts matrixfile.WriteOptions) File { return matrixA
 // Page is Matrix in HTML.
 func Page(p page.Page) File {
 	return File{Name: matrixStem + ".html", Stream: func(w io.Writer) error { return page.Write(w, p) }}
+}
+
+// JSON returns a file of indented JSON. Its value is made as it is written, when whatever led to it has been freed.
+func JSON[T any](name string, value func() T) File {
+	return File{Name: name, Stream: func(w io.Writer) error {
+		encoder := json.NewEncoder(w)
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(value())
+	}}
 }
 
 func matrixAs(stem string, m matrix.Matrix, opts matrixfile.WriteOptions) File {

@@ -2,7 +2,6 @@ package target
 
 import (
 	"cmp"
-	"slices"
 	"strings"
 
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
@@ -21,10 +20,11 @@ func Comment(text, also string, limit int) string {
 // Owners names who serves some rows, as in "etcd, kubelet". It is text from a cluster, to be passed through Comment.
 func Owners(rows []matrix.Flow) string {
 	var names []string
+	named := map[string]bool{"": true}
 	for _, row := range rows {
 		owner := row.Owner()
-		if name := cmp.Or(owner.Service, owner.Pod, owner.Container); name != "" && !slices.Contains(names, name) {
-			names = append(names, name)
+		if name := cmp.Or(owner.Service, owner.Pod, owner.Container); !named[name] {
+			names, named[name] = append(names, name), true
 		}
 	}
 	return strings.Join(names, ", ")

@@ -1,7 +1,9 @@
 package target
 
 import (
+	"bufio"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 
@@ -42,25 +44,32 @@ type Command struct {
 	Args []string
 }
 
-// Script returns the plan for a POSIX shell. It adds before it removes and stops at the first failure, so that nothing
-// that is needed is closed even for a moment.
+// Script returns what Print writes.
 func (p Plan) Script() string {
 	var script strings.Builder
-	script.WriteString("#!/bin/sh\nset -e\n")
+	_ = p.Print(&script) // a Builder takes everything
+	return script.String()
+}
+
+// Print writes the plan for a POSIX shell. It adds before it removes and stops at the first failure, so that nothing
+// that is needed is closed even for a moment.
+func (p Plan) Print(w io.Writer) error {
+	script := bufio.NewWriter(w)
+	fmt.Fprint(script, "#!/bin/sh\nset -e\n")
 	commands := slices.Concat(p.Add, p.Remove)
 	if len(commands) == 0 {
-		script.WriteString("\n# There is nothing that this plan can change.\n")
+		fmt.Fprint(script, "\n# There is nothing that this plan can change.\n")
 	}
 	for _, command := range commands {
-		fmt.Fprintf(&script, "\n# %s\n%s\n", oneLine(command.Why), Quote(command.Args...))
+		fmt.Fprintf(script, "\n# %s\n%s\n", oneLine(command.Why), Quote(command.Args...))
 	}
 	if len(p.Left.Findings) > 0 {
-		script.WriteString("\n# Not mended by this plan:\n")
+		fmt.Fprint(script, "\n# Not mended by this plan:\n")
 	}
 	for _, finding := range p.Left.Findings {
-		fmt.Fprintf(&script, "# %s\n", oneLine(string(finding.Kind)+": "+finding.Message))
+		fmt.Fprintf(script, "# %s\n", oneLine(string(finding.Kind)+": "+finding.Message))
 	}
-	return script.String()
+	return script.Flush()
 }
 
 // Quote returns a command line in which a POSIX shell finds exactly these words. It cannot keep a program from taking

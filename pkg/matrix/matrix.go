@@ -3,6 +3,7 @@ package matrix
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 	"sort"
 )
@@ -62,6 +63,19 @@ func (m Matrix) Denied() []Flow { return slices.Clone(m.denied) }
 // Rows returns the allowed flows, and then the denied ones.
 func (m Matrix) Rows() []Flow { return slices.Concat(m.flows, m.denied) }
 
+// All yields what Rows returns, without a copy of the list.
+func (m Matrix) All() iter.Seq[Flow] {
+	return func(yield func(Flow) bool) {
+		for _, flows := range [][]Flow{m.flows, m.denied} {
+			for _, f := range flows {
+				if !yield(f) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // WithRows returns a matrix of other flows, that keeps this one's gaps and networks.
 func (m Matrix) WithRows(flows ...Flow) Matrix {
 	other := New(flows...)
@@ -69,14 +83,27 @@ func (m Matrix) WithRows(flows ...Flow) Matrix {
 	return other
 }
 
+// WithReasons returns the matrix with other reasons for its allowed flows. Those that stay the same are not copied.
+func (m Matrix) WithReasons(of func(Flow) []Reason) Matrix {
+	m.flows = slices.Clone(m.flows)
+	for i, f := range m.flows {
+		if reasons := of(f); !slices.Equal(reasons, f.Reasons) {
+			m.flows[i].Reasons = inOrder(slices.Clone(reasons))
+		}
+	}
+	return m
+}
+
 // Protocols returns the sorted protocols of all its rows.
 func (m Matrix) Protocols() []Protocol {
 	var protocols []Protocol
-	for _, f := range m.Rows() {
-		protocols = append(protocols, f.Protocol)
+	for f := range m.All() {
+		if !slices.Contains(protocols, f.Protocol) {
+			protocols = append(protocols, f.Protocol)
+		}
 	}
 	slices.Sort(protocols)
-	return slices.Compact(protocols)
+	return protocols
 }
 
 // Groups returns the sorted names of the groups that have a flow of their own.
@@ -93,7 +120,15 @@ func (m Matrix) Groups() []string {
 
 // Union returns the rows and the gaps of both matrices.
 func (m Matrix) Union(other Matrix) Matrix {
-	both := merge(slices.Concat(m.flows, m.denied, other.flows, other.denied))
+	var both Matrix
+	switch {
+	case len(other.flows)+len(other.denied) == 0:
+		both.flows, both.denied = m.flows, m.denied
+	case len(m.flows)+len(m.denied) == 0:
+		both.flows, both.denied = other.flows, other.denied
+	default:
+		both = merge(slices.Concat(m.flows, m.denied, other.flows, other.denied))
+	}
 	both.networks = cmp.Or(m.networks, other.networks)
 	return both.WithGaps(slices.Concat(m.gaps, other.gaps)...)
 }
@@ -101,10 +136,11 @@ func (m Matrix) Union(other Matrix) Matrix {
 // For returns what one group must accept, all under that group's name: its own Ingress flows, those of EveryGroup,
 // and those of the groups that it also belongs to.
 func (m Matrix) For(group string, also ...string) Matrix {
-	var flows []Flow
+	var sections [][]Flow
 	for _, name := range slices.Compact(append([]string{group, EveryGroup}, also...)) {
-		flows = append(append(flows, section(m.flows, Ingress, name)...), section(m.denied, Ingress, name)...)
+		sections = append(sections, section(m.flows, Ingress, name), section(m.denied, Ingress, name))
 	}
+	flows := slices.Concat(sections...)
 	for i := range flows {
 		flows[i].Group = group
 	}

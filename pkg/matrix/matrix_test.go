@@ -2,6 +2,8 @@ package matrix_test
 
 import (
 	"fmt"
+	"reflect"
+	"slices"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -99,5 +101,22 @@ func TestADenyIsNeverTakenForAPortToOpen(t *testing.T) {
 	}
 	if len(m.Gaps()) != 1 {
 		t.Errorf("the gap was lost: %v", m.Gaps())
+	}
+}
+
+func TestWithReasonsChangesACopy(t *testing.T) {
+	a, b := matrix.Reason{Detail: "a"}, matrix.Reason{Detail: "b"}
+	deny := tcp("worker", 23, 23, a)
+	deny.Denied = true
+	before := matrix.New(tcp("worker", 22, 22, a), tcp("worker", 80, 80, a), deny)
+	after := before.WithReasons(func(f matrix.Flow) []matrix.Reason {
+		if f.Ports.Min == 80 {
+			return f.Reasons
+		}
+		return []matrix.Reason{b, a, b}
+	})
+	want := matrix.New(tcp("worker", 22, 22, a, b), tcp("worker", 80, 80, a), deny).Rows()
+	if got := slices.Collect(after.All()); !reflect.DeepEqual(got, want) || len(before.Flows()[0].Reasons) != 1 {
+		t.Errorf("got %+v from %+v, want %+v", got, before.Rows(), want)
 	}
 }

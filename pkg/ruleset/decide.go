@@ -71,8 +71,7 @@ func Decide(m matrix.Matrix, group string, opts Options) (Decisions, error) {
 		book.networks = m.Networks()
 	}
 	for _, protocol := range d.protocols {
-		rows := slices.DeleteFunc(m.Rows(), func(row matrix.Flow) bool { return row.Protocol != protocol })
-		all := opts.cut(rows)
+		all := opts.cut(m, protocol)
 		for i := range all {
 			if err := opts.settleWays(&all[i], book); err != nil {
 				return Decisions{}, err
@@ -84,10 +83,12 @@ func Decide(m matrix.Matrix, group string, opts Options) (Decisions, error) {
 }
 
 // cut sorts the rows of one protocol into stretches.
-func (o Options) cut(rows []matrix.Flow) (all []stretch) {
+func (o Options) cut(m matrix.Matrix, protocol matrix.Protocol) (all []stretch) {
 	var edges []int
-	for _, row := range rows {
-		edges = append(edges, int(row.Ports.Min), int(row.Ports.Max)+1)
+	for row := range m.All() {
+		if row.Protocol == protocol {
+			edges = append(edges, int(row.Ports.Min), int(row.Ports.Max)+1)
+		}
 	}
 	slices.Sort(edges)
 	edges = slices.Compact(edges)
@@ -95,7 +96,10 @@ func (o Options) cut(rows []matrix.Flow) (all []stretch) {
 	for i := 1; i < len(edges); i++ {
 		all = append(all, stretch{ports: matrix.PortRange{Min: uint16(edges[i-1]), Max: uint16(edges[i] - 1)}})
 	}
-	for _, row := range rows {
+	for row := range m.All() {
+		if row.Protocol != protocol {
+			continue
+		}
 		for i, _ := slices.BinarySearch(edges, int(row.Ports.Min)); edges[i] <= int(row.Ports.Max); i++ {
 			switch s := &all[i]; {
 			case row.DeniesTheRest():

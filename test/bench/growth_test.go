@@ -101,13 +101,18 @@ func ours(b *testing.B, name, dump string, flags []string) []string {
 	return files
 }
 
+// flagsOf returns those that "generate" needs for a format of these clusters.
+func flagsOf(format string) []string {
+	if format == "ingress-node-firewall" {
+		return []string{"--allow-incomplete", "--interface", "eth0"}
+	}
+	return []string{"--allow-incomplete"}
+}
+
 // BenchmarkPools renders and audits every target's rules, for 10 and 100 pools.
 func BenchmarkPools(b *testing.B) {
 	for _, entry := range targets.All() {
-		name, flags := entry.Name, []string{"--allow-incomplete"}
-		if name == "ingress-node-firewall" {
-			flags = append(flags, "--interface", "eth0")
-		}
+		name, flags := entry.Name, flagsOf(entry.Name)
 		growth(b, "generate/"+name, func(b *testing.B, dump string) []string {
 			return append([]string{"generate", "--format", name, "--destDir", b.TempDir(), "--from", dump}, flags...)
 		})

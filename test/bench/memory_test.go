@@ -4,9 +4,12 @@ package bench
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/target/targets"
 )
 
 // BenchmarkEntries writes a matrix with 1.6 MB of custom entries, which are every second port of TCP and of UDP.
@@ -16,9 +19,16 @@ func BenchmarkEntries(b *testing.B) {
 		rows = append(rows, fmt.Sprintf("TCP,%d,pool-1,svc%[1]d\nUDP,%[1]d,pool-1,svc%[1]d", port))
 	}
 	dump, entries := pools(b, 1), saved(b, "entries.csv", strings.Join(rows, "\n"))
-	for _, format := range []string{"csv", "json", "yaml", "markdown", "asciidoc", "html", "nft", "mc", "butane"} {
+	formats := []string{"csv", "json", "yaml", "markdown", "asciidoc", "html", "nft", "mc", "butane"}
+	for _, entry := range targets.Renderers() {
+		if !slices.Contains(formats, entry.Name) {
+			formats = append(formats, entry.Name)
+		}
+	}
+	for _, format := range formats {
 		b.Run(format, func(b *testing.B) {
-			peak(b, 150, "--from", dump, "--custom-entries-file", entries, "--format", format, "--allow-incomplete")
+			args := []string{"--from", dump, "--custom-entries-file", entries, "--format", format}
+			peak(b, 150, append(args, flagsOf(format)...)...)
 		})
 	}
 }

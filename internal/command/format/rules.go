@@ -71,12 +71,17 @@ func RefuseLockout(s *judge.Survey, intent rollout.Intent) error {
 
 // WithListeners returns the matrix with the stable receivers that the nodes have, and of which no row speaks.
 func WithListeners(s *judge.Survey, warn func(string)) matrix.Matrix {
-	open, decisions := s.Matrix, s.Decide(s.Matrix, ruleset.Options{})
-	for _, flow := range s.Listening().Without(s.Matrix).Flows() {
+	unlisted := s.Listening().Without(s.Matrix).Flows()
+	if len(unlisted) == 0 { // which spares working out the decisions
+		return s.Matrix
+	}
+	var opened []matrix.Flow
+	decisions := s.Decide(s.Matrix, ruleset.Options{})
+	for _, flow := range unlisted {
 		if !decisions[flow.Group].Decided(flow.Protocol, flow.Ports.Min) {
 			warn(fmt.Sprintf("%s is also opened on group %s: %s", flow, flow.Group, flow.Reasons[0].Detail))
-			open = open.Union(matrix.New(flow))
+			opened = append(opened, flow)
 		}
 	}
-	return open
+	return s.Matrix.Union(matrix.New(opened...))
 }

@@ -1,7 +1,9 @@
 package plugin
 
 import (
+	"bufio"
 	"fmt"
+	"io"
 	"path/filepath"
 	"slices"
 
@@ -53,7 +55,7 @@ func (g *generate) renderTarget(cmd *cobra.Command, entry target.Entry) error {
 // deliver writes a rendering's files, and reports the rest of it.
 func (g *generate) deliver(cmd *cobra.Command, rendering target.Rendering, report *progress.Reporter) (err error) {
 	if g.destDir == stdout {
-		_, err = cmd.OutOrStdout().Write(stream(rendering.Files, report))
+		err = stream(cmd.OutOrStdout(), rendering.Files, report)
 	} else {
 		err = g.write(cmd.Context(), rendering.Files, report)
 	}
@@ -77,26 +79,29 @@ func (g *generate) deliver(cmd *cobra.Command, rendering target.Rendering, repor
 }
 
 // stream joins files so that a reader of JSON or YAML takes them all. Any other kind is headed by its name.
-func stream(files []output.File, report *progress.Reporter) (text []byte) {
+func stream(w io.Writer, files []output.File, report *progress.Reporter) error {
 	all := func(extension string) bool {
 		return !slices.ContainsFunc(files, func(f output.File) bool { return filepath.Ext(f.Name) != extension })
 	}
 	if len(files) == 2 && filepath.Ext(files[0].Name) == ".json" && filepath.Ext(files[1].Name) == ".sh" {
 		report.Printf("--destDir DIR also writes %s, which applies these rules", files[1].Name)
-		return files[0].Content
+		return files[0].Print(w)
 	}
+	out := bufio.NewWriter(w)
 	for _, file := range files {
 		switch {
 		case len(files) == 1, all(".json"):
 		case all(".yaml"):
-			text = append(text, "---\n"...)
+			fmt.Fprintln(out, "---")
 		default:
-			text = fmt.Appendf(text, "==> %s <==\n", file.Name)
+			fmt.Fprintf(out, "==> %s <==\n", file.Name)
 		}
-		text = append(text, file.Content...)
+		if err := file.Print(out); err != nil {
+			return err
+		}
 	}
 	if len(files) > 1 {
 		report.Warn(fmt.Sprintf("this is %d files in a row: --destDir DIR writes them apart", len(files)))
 	}
-	return text
+	return out.Flush()
 }

@@ -5,6 +5,7 @@ package gate
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 

@@ -27,9 +27,10 @@ func everyPort() (all []audit.Traffic) {
 func openToPods(c audit.Cluster, needs audit.Needs, group string, v *finding.Verdict) (list []audit.Traffic) {
 	needs = needs.Of(group)
 	pods := audit.Subtract(podsOf(c), nil) // joined once, since there is a subnet for each node
-	everyPod := func(from audit.Peers) bool {
+	everyPod := remembered(func(from audit.Peers) bool {
 		return slices.Contains(from.Names, matrix.SourceCluster) || len(audit.Subtract(pods, from.Networks)) == 0
-	}
+	})
+	anyPod := remembered(func(from audit.Peers) bool { return somePod(c, from) })
 	openings, closings := needs.Openings(), needs.Closings(pods)
 	for _, closed := range closings {
 		passed := []audit.Opening{closed} // no rule can name a protocol without ports
@@ -37,7 +38,7 @@ func openToPods(c audit.Cluster, needs audit.Needs, group string, v *finding.Ver
 			passed = openings
 		}
 		for _, o := range passed {
-			if shared, overlap := closed.Shared(o.Traffic); overlap && somePod(c, o.From) {
+			if shared, overlap := closed.Shared(o.Traffic); overlap && anyPod(o.From) {
 				v.Failf(matrix.Excess, matrix.Flow{Group: group, Protocol: shared.Protocol, Ports: shared.Ports},
 					"%s on %s is open to every pod, and to some or all of them %s", shared, group, decisionOn(needs, shared))
 			}
@@ -46,12 +47,12 @@ func openToPods(c audit.Cluster, needs audit.Needs, group string, v *finding.Ver
 	for _, protocol := range withPorts {
 		var ranges []matrix.PortRange
 		for _, o := range openings {
-			if o.Protocol != protocol || !somePod(c, o.From) {
+			if o.Protocol != protocol || !anyPod(o.From) {
 				continue
 			}
 			if ranges = append(ranges, o.Ports); !everyPod(o.From) && !everyPod(withDenied(o, closings)) {
 				var sources matrix.Sources
-				for _, row := range o.Rows {
+				for _, row := range o.Rows() {
 					sources = sources.Union(row.Sources())
 				}
 				v.Failf(matrix.Excess, matrix.Flow{Group: group, Protocol: protocol, Ports: o.Ports},
@@ -74,6 +75,18 @@ func openToPods(c audit.Cluster, needs audit.Needs, group string, v *finding.Ver
 		}
 	}
 	return list
+}
+
+// remembered asks once of equal peers, which most openings have.
+func remembered(ask func(audit.Peers) bool) func(audit.Peers) bool {
+	answers := map[string]bool{}
+	return func(from audit.Peers) bool {
+		key := from.String()
+		if _, known := answers[key]; !known {
+			answers[key] = ask(from)
+		}
+		return answers[key]
+	}
 }
 
 // somePod counts the nodes' addresses too, under which pods may reach other nodes.

@@ -19,6 +19,7 @@ type comparison struct {
 	denials []*denial
 
 	peers    *numbering
+	shapes   map[string]int
 	sortings memo[sortingKey, sorting]
 	sources  memo[sourceKey, string]
 }
@@ -44,12 +45,12 @@ type cell struct {
 	// denials is the denies that have sources. If there is one without, it is rest, and needs holds only the user's own.
 	denials []*denial
 	rest    *denial
-	shape   string
+	shape   int
 }
 
 func newComparison(needs Needs, policy Policy) *comparison {
 	c := &comparison{
-		needs: needs, unseen: policy.Unseen, peers: newNumbering(),
+		needs: needs, unseen: policy.Unseen, peers: newNumbering(), shapes: map[string]int{},
 		sortings: memo[sortingKey, sorting]{}, sources: memo[sourceKey, string]{},
 	}
 	for _, n := range needs.List {
@@ -66,14 +67,16 @@ func newComparison(needs Needs, policy Policy) *comparison {
 	c.senders = sendersOf(needs, c.peers.all, policy.Unseen)
 
 	among, tolerates := c.answering(c.among, no, maybe), c.answering(c.tolerates, maybe, yes)
+	rules, list := make([]rule, len(policy.Rules)), make([]need, len(needs.List))
+	c.rules, c.list = make([]*rule, len(rules)), make([]*need, len(list))
 	for i, r := range policy.Rules {
-		c.rules = append(c.rules, &rule{&policy.Rules[i], i, among(r.From, r.Doubt)})
+		rules[i], c.rules[i] = rule{&policy.Rules[i], i, among(r.From, r.Doubt)}, &rules[i]
 	}
 	slices.SortStableFunc(c.rules, func(a, b *rule) int {
 		return cmp.Or(cmp.Compare(a.Tier, b.Tier), cmp.Compare(a.Priority, b.Priority), cmp.Compare(a.Action, b.Action))
 	})
-	for _, n := range needs.List {
-		c.list = append(c.list, &need{n, among(n.Must, ""), tolerates(n.May, n.Doubt)})
+	for i, n := range needs.List {
+		list[i], c.list[i] = need{n, among(n.Must, ""), tolerates(n.May, n.Doubt)}, &list[i]
 	}
 	for _, d := range needs.Denied {
 		c.denials = append(c.denials, &denial{d, among(d.From, ""), among(Peers{Networks: d.unplaced}, "")})
@@ -182,13 +185,19 @@ func cut(rules []*rule, needs []*need, denials []*denial) (parts []Traffic) {
 		name(d.Traffic())
 	}
 	delete(borders, AnyProtocol)
+	count := 0
+	for protocol, at := range borders {
+		slices.Sort(at)
+		borders[protocol] = slices.Compact(at)
+		count += len(borders[protocol])
+	}
+	parts = make([]Traffic, 0, count)
 	for _, protocol := range slices.Sorted(maps.Keys(borders)) {
 		if !protocol.HasPorts() {
 			parts = append(parts, Traffic{Protocol: protocol})
 			continue
 		}
-		slices.Sort(borders[protocol])
-		at := slices.Compact(borders[protocol])
+		at := borders[protocol]
 		for i := range len(at) - 1 {
 			parts = append(parts, Traffic{protocol, matrix.PortRange{Min: uint16(at[i]), Max: uint16(at[i+1] - 1)}})
 		}

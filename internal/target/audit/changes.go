@@ -159,7 +159,7 @@ func (c *comparison) spared(p Peers, r *rule) Peers {
 
 // joined asks for the peers of each cell, and joins neighbours with the same answer.
 func (c *comparison) joined(peersOf func(cell) Peers) (list []Opening) {
-	reduced := memo[int, Peers]{}
+	reduced, takenBy := memo[int, Peers]{}, map[*need]int{}
 	for at := range c.cells() {
 		whole := peersOf(at)
 		from := reduced.get(c.peers.of(whole), func() Peers { return c.needs.Reduce(whole).shared() })
@@ -173,12 +173,9 @@ func (c *comparison) joined(peersOf func(cell) Peers) (list []Opening) {
 		}
 		list[last].Ports.Max = at.Ports.Max
 		for _, n := range at.needs {
-			list[last].Rows = append(list[last].Rows, n.Row)
-		}
-	}
-	for i := range list {
-		if len(list[i].Rows) > 1 {
-			list[i].Rows = matrix.New(list[i].Rows...).Flows()
+			if takenBy[n] != last+1 { // a wide row is in many cells of one opening
+				list[last].needs, takenBy[n] = append(list[last].needs, n.Need), last+1
+			}
 		}
 	}
 	return list

@@ -147,14 +147,14 @@ func (c Cluster) Needs(place Place, restrict bool) Needs {
 	}
 	for _, group := range needs.Subjects {
 		empty := c.empty(group)
-		own, denials := c.Matrix.For(group).Flows(), c.denials(group, place)
+		denials := c.denials(group, place)
 		needs.Denied = append(needs.Denied, denials...)
 		for _, d := range denials {
 			members(d.From.Names)
 		}
-		for i, row := range slices.Concat(own, c.Standby.For(group).Flows()) {
+		add := func(row matrix.Flow, optional bool) {
 			for _, need := range c.rowNeeds(row, denials, place, restrict) {
-				need.Optional = need.Optional || i >= len(own) || empty || !row.Interfaces.All()
+				need.Optional = need.Optional || optional || !row.Interfaces.All()
 				if slices.Equal(need.Must.Networks, matrix.Everywhere()) { // anyone, in the families that are in use
 					need.Must.Networks = everywhere
 					if !place.onNode() && slices.Equal(need.Open.Networks, matrix.Everywhere()) {
@@ -170,6 +170,14 @@ func (c Cluster) Needs(place Place, restrict bool) Needs {
 				members(need.May.Names)
 				members(need.Must.Names)
 			}
+		}
+		for row := range c.Matrix.For(group).All() {
+			if !row.Denied {
+				add(row, empty)
+			}
+		}
+		for _, row := range c.Standby.For(group).Flows() {
+			add(row, true)
 		}
 	}
 	needs.Unchecked = confinedOf(needs.List)

@@ -83,6 +83,10 @@ func (c *comparison) shutOut(at cell, n *need) (shut, unsure byRule) {
 
 func (c *comparison) findShutOut(at cell, place int, found *differences) {
 	n := at.needs[place]
+	shut, unsure := c.sorted(at, place, func() (byRule, byRule) { return c.shutOut(at, n) })
+	if len(shut.rules)+len(unsure.rules)+len(at.denials) == 0 {
+		return
+	}
 	row := finding.Describe(n.Row)
 	if d := at.unplaced(n.Must.Networks); d != nil {
 		found.add(at, difference{
@@ -91,7 +95,6 @@ func (c *comparison) findShutOut(at cell, place int, found *differences) {
 				row, d.Row.Sources()),
 		})
 	}
-	shut, unsure := c.sorted(at, place, func() (byRule, byRule) { return c.shutOut(at, n) })
 	for _, r := range shut.rules {
 		from := c.source("missing", n.Must, shut.senders[r], func(p Peers, senders []int) Peers {
 			return c.touched(c.undenied(at, p), senders)

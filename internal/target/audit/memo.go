@@ -39,9 +39,21 @@ func idOf[T any](list []T) sliceID[T] {
 type peersID struct {
 	networks sliceID[netip.Prefix]
 	names    sliceID[string]
+	// network and name stand for a list of one, of which each rule of a cloud has a copy of its own.
+	network netip.Prefix
+	name    string
 }
 
-func (p Peers) id() peersID { return peersID{idOf(p.Networks), idOf(p.Names)} }
+func (p Peers) id() peersID {
+	id := peersID{networks: idOf(p.Networks), names: idOf(p.Names)}
+	if len(p.Networks) == 1 {
+		id.networks.first, id.network = nil, p.Networks[0]
+	}
+	if len(p.Names) == 1 {
+		id.names.first, id.name = nil, p.Names[0]
+	}
+	return id
+}
 
 // shared returns peers to which several holders can append.
 func (p Peers) shared() Peers { return Peers{slices.Clip(p.Networks), slices.Clip(p.Names)} }
@@ -68,8 +80,8 @@ func (n *numbering) of(p Peers) int {
 
 // shape is equal for cells in which every sender has the same fate, and is as much needed, by the rules and needs at the
 // same places in their lists.
-func (c *comparison) shape(at cell) string {
-	var text []byte
+func (c *comparison) shape(at cell) int {
+	text := make([]byte, 0, 256) // which stays on the stack
 	add := func(number int, flags ...bool) {
 		text = strconv.AppendInt(text, int64(number), 10)
 		for _, flag := range flags {
@@ -92,7 +104,10 @@ func (c *comparison) shape(at cell) string {
 		add(c.peers.of(r.From), r.Doubt != "", r.Platform, i > 0 && at.rules[i-1].Tier == r.Tier)
 		add(int(r.Action))
 	}
-	return string(text)
+	if _, known := c.shapes[string(text)]; !known {
+		c.shapes[string(text)] = len(c.shapes)
+	}
+	return c.shapes[string(text)]
 }
 
 // sorting is the senders of a cell under the rules that decide on them, surely or perhaps.
@@ -102,7 +117,7 @@ type sorting struct {
 }
 
 type sortingKey struct {
-	shape string
+	shape int
 	// need is a place in the cell's needs, or -1 for its excess.
 	need int
 }
@@ -115,6 +130,9 @@ func (c *comparison) sorted(at cell, need int, sort func() (sure, unsure byRule)
 		return s
 	})
 	here := func(there byRule) byRule {
+		if len(there.rules) == 0 {
+			return there
+		}
 		moved := byRule{senders: map[*rule][]int{}}
 		for _, r := range there.rules {
 			own := r

@@ -54,8 +54,19 @@ type Opening struct {
 	Subject string
 	Traffic
 	From Peers
-	// Rows is the rows that ask for it. ICMP that a plan keeps open has none.
-	Rows []matrix.Flow
+	// needs is those that ask for it.
+	needs []*Need
+}
+
+// Rows returns the rows that ask for it. ICMP that a plan keeps open has none.
+func (o Opening) Rows() (rows []matrix.Flow) {
+	for _, need := range o.needs {
+		rows = append(rows, need.Row)
+	}
+	if len(rows) > 1 {
+		rows = matrix.New(rows...).Flows()
+	}
+	return rows
 }
 
 // String returns "tcp/22 on master from worker".
@@ -70,7 +81,7 @@ func (o Opening) String() string {
 // two overlap, and neighbours with the same senders are one.
 func (n Needs) Openings() []Opening {
 	c := newComparison(n, Policy{})
-	byShape := memo[string, Peers]{}
+	byShape := memo[int, Peers]{}
 	return c.joined(func(at cell) Peers {
 		return byShape.get(at.shape, func() Peers { return c.undenied(at, at.wanted()) })
 	})

@@ -17,7 +17,7 @@ func sweep[T any](parts []Traffic, items []T, trafficOf func(T) []Traffic) (next
 			spans = append(spans, span{i, first, end})
 		}
 	}
-	slices.SortFunc(spans, func(a, b span) int { return cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(a.item, b.item)) })
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.first, b.first) })
 
 	var open []span
 	part := -1
@@ -47,7 +47,8 @@ func (t Traffic) among(parts []Traffic) (first, end int) {
 	}
 	first = sort.Search(len(parts), func(i int) bool {
 		at := parts[i]
-		return at.Protocol > t.Protocol || at.Protocol == t.Protocol && (!t.Protocol.HasPorts() || at.Ports.Min >= t.Ports.Min)
+		return at.Protocol > t.Protocol ||
+			at.Protocol == t.Protocol && (!t.Protocol.HasPorts() || at.Ports.Min >= t.Ports.Min)
 	})
 	return first, first + sort.Search(len(parts)-first, func(i int) bool { return !t.contains(parts[first+i]) })
 }

@@ -106,7 +106,7 @@ func (l *layout) audit() finding.Verdict {
 // placed is an entry with its group.
 type placed struct {
 	group *group
-	entry entry
+	entry *entry
 }
 
 // policy returns the rules of the nodes' groups, and the entry behind each.
@@ -116,8 +116,10 @@ func (l *layout) policy() (policy audit.Policy, origins []placed) {
 		if len(l.members[g.id]) == 0 {
 			continue
 		}
-		for _, e := range g.entries {
-			policy.Rules, origins = append(policy.Rules, l.rule(g, e, l.members[g.id])), append(origins, placed{g, e})
+		policy.Rules = slices.Grow(policy.Rules, len(g.entries))
+		for i, e := range g.entries {
+			policy.Rules = append(policy.Rules, l.rule(g, e, l.members[g.id]))
+			origins = append(origins, placed{g, &g.entries[i]})
 		}
 	}
 	return policy, origins

@@ -126,7 +126,7 @@ func TestOnlyAUsersRowOpensABalancedPortToTheWorld(t *testing.T) {
 	r := c.RoundTrip(t, nil)
 	g.Expect(r.Findings).To(BeEmpty())
 	for _, file := range r.Files {
-		g.Expect(string(file.Content)).NotTo(ContainSubstring("0.0.0.0/0"))
+		g.Expect(targettest.Text(file)).NotTo(ContainSubstring("0.0.0.0/0"))
 	}
 
 	m := clusterAPI().add("c-controlplane", "tcp/22623", "0.0.0.0/0").add("c-node", "tcp/53 udp/53", "c-node").

@@ -1,7 +1,6 @@
 package aws_test
 
 import (
-	"bytes"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -53,7 +52,8 @@ func TestTheRealCLITakesWhatIsWritten(t *testing.T) {
 	c := located("master esp", "master tcp/2379-2380 master", "master udp/53 2001:db8::/32", "worker tcp/1 local")
 	c.Options.Groups = map[string][]string{"master": {"sg-c-master-sg"}, "worker": {"sg-c-worker-sg"}}
 	file := c.RoundTrip(t, nil).Files[0]
-	broken := output.File{Name: "bad.json", Content: bytes.Replace(file.Content, []byte("CidrIpv6"), []byte("Cidr"), 1)}
+	misspelt := strings.Replace(targettest.Text(file), "CidrIpv6", "Cidr", 1)
+	broken := output.File{Name: "bad.json", Content: []byte(misspelt)}
 	if err := output.Write(dir, file, broken); err != nil {
 		t.Fatal(err)
 	}

@@ -51,7 +51,7 @@ func (l *layout) express(openings []audit.Opening) map[*group][]entry {
 			if o.Protocol != matrix.TCP && o.Protocol != matrix.UDP {
 				ports = source.traffic().Ports
 			}
-			rows[at], ranges[at] = append(rows[at], o.Rows...), append(ranges[at], ports)
+			rows[at], ranges[at] = append(rows[at], o.Rows()...), append(ranges[at], ports)
 		}
 	}
 

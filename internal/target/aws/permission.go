@@ -124,7 +124,8 @@ func (g grant) permission() permission {
 	case audit.AnyProtocol:
 		return permission{Protocol: "-1"}
 	case matrix.TCP, matrix.UDP, matrix.ICMP, matrix.ICMPv6:
-		return permission{Protocol: target.Scalar(strings.ToLower(string(g.protocol))), FromPort: &g.from, ToPort: &g.to}
+		protocol := target.Scalar(strings.ToLower(string(g.protocol)))
+		return permission{Protocol: protocol, FromPort: new(g.from), ToPort: new(g.to)}
 	}
 	return permission{Protocol: target.Scalar(strconv.Itoa(int(g.protocol.Number())))}
 }

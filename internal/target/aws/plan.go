@@ -37,7 +37,7 @@ func (r *rules) Plan(c audit.Cluster, mode target.Mode) (plan target.Plan, err e
 	for _, i := range changes.Remove {
 		// A rule that would come straight back, as one that other nodes share may, stays.
 		if o := origins[i]; !grantsOf(wanted[o.group])[o.entry.grant] {
-			unwanted[o.group] = append(unwanted[o.group], o.entry)
+			unwanted[o.group] = append(unwanted[o.group], *o.entry)
 		}
 	}
 

@@ -1,7 +1,6 @@
 package aws
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -53,12 +52,8 @@ func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, 
 	for _, g := range l.groups {
 		l.checkQuota(&r.Verdict, g, entries[g])
 		g.entries = entries[g]
-		text, err := json.MarshalIndent(request{g.id, permissionsOf(g.entries)}, "", "  ")
-		if err != nil {
-			return r, err
-		}
 		name := "aws-" + strings.TrimPrefix(g.id, placeholder) + ".json"
-		r.Files = append(r.Files, output.File{Name: name, Content: append(text, '\n')})
+		r.Files = append(r.Files, output.JSON(name, func() request { return request{g.id, permissionsOf(g.entries)} }))
 		if len(g.entries) > 0 {
 			r.Notef("apply it with: aws ec2 authorize-security-group-ingress --cli-input-json file://%s", name)
 		}

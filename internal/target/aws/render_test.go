@@ -40,7 +40,7 @@ func TestRendering(t *testing.T) {
 	const want = `{"GroupId":"sg-1","IpPermissions":[{"IpProtocol":"50","IpRanges":[{"CidrIp":"10.0.0.0/16",` +
 		`"Description":"commatrixserver-of-0"}]},{"IpProtocol":"tcp","FromPort":2379,"ToPort":2380,` +
 		`"UserIdGroupPairs":[{"GroupId":"sg-1","Description":"commatrixserver-of-2379,server-of-2380"}]}]}`
-	if got := strings.Join(strings.Fields(string(r.Files[0].Content)), ""); got != want {
+	if got := strings.Join(strings.Fields(targettest.Text(r.Files[0])), ""); got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}
 	if r.Files[1].Name != "aws-worker.json" || len(r.Warnings) != 1 || !strings.Contains(r.Warnings[0], "sg-REPLACE-w") {

@@ -97,26 +97,26 @@ func (l *layout) warnOfPrivate(v *finding.Verdict) {
 // Google's probers alike. The installer and the cloud controller open a health port to probers alone, so a healthy
 // cluster would fail. The other sources stay, as optional.
 func splitBalancers(m matrix.Matrix) matrix.Matrix {
-	flows := m.Flows()
-	for i, flow := range flows {
-		flows[i].Reasons = nil
+	return m.WithReasons(func(flow matrix.Flow) (reasons []matrix.Reason) {
 		for _, reason := range flow.Reasons {
 			if used, is := usedSources(flow, reason.Sources.List()); is && !reason.Optional {
 				required := reason
 				required.Sources, reason.Optional = used, true
-				flows[i].Reasons = append(flows[i].Reasons, required)
+				reasons = append(reasons, required)
 			}
-			flows[i].Reasons = append(flows[i].Reasons, reason)
+			reasons = append(reasons, reason)
 		}
-	}
-	return m.WithRows(slices.Concat(flows, m.Denied())...)
+		return reasons
+	})
 }
 
 func usedSources(flow matrix.Flow, sources []string) (_ matrix.Sources, ofBalancer bool) {
 	all, used := slices.Concat(probers, moreProbers, []string{matrix.SourceCluster}), probers
-	if flow.Ports == matrix.Port(machineConfigPort) {
+	if len(without(all, sources)) > 0 {
+		return matrix.Sources{}, false
+	} else if flow.Ports == matrix.Port(machineConfigPort) {
 		used = []string{matrix.SourceCluster}
 	}
 	narrowed, err := matrix.ParseSources(strings.Join(slices.Concat(without(sources, all), used), ","))
-	return narrowed, err == nil && len(without(all, sources)) == 0
+	return narrowed, err == nil
 }

@@ -28,36 +28,31 @@ const (
 // express returns rules that allow the openings: one for each set of sources and targets, as far as the limits go.
 // Where Google cannot allow just that they allow more, which an audit of the result then finds.
 func (l *layout) express(openings []audit.Opening, priorityOf func(audit.Opening) int) (list []*rule) {
-	type shared struct {
-		audit.Opening
-		subjects []string
-		priority int
-	}
-	byFlow := map[string]*shared{}
-	for _, o := range openings {
-		if o.Protocol != matrix.TCP && o.Protocol != matrix.UDP {
-			o.Ports = audit.AllPorts
-		}
-		priority := priorityOf(o)
-		key := fmt.Sprint(o.Traffic, o.From, priority)
-		if byFlow[key] == nil {
-			byFlow[key] = &shared{Opening: audit.Opening{Traffic: o.Traffic, From: o.From}, priority: priority}
-		}
-		s := byFlow[key]
-		s.subjects, s.Rows = append(s.subjects, o.Subject), append(s.Rows, o.Rows...)
+	byFlow := map[string][]*audit.Opening{} // those of one flow differ only in their subjects
+	for i, o := range openings {
+		o = expressible(o)
+		key := fmt.Sprint(o.Traffic, o.From, priorityOf(o))
+		byFlow[key] = append(byFlow[key], &openings[i])
 	}
 
 	byEnds, rows := map[string]*rule{}, map[string][]matrix.Flow{}
 	for _, flow := range slices.Sorted(maps.Keys(byFlow)) {
-		s := byFlow[flow]
+		s := expressible(*byFlow[flow][0])
+		var subjects []string
+		for _, o := range byFlow[flow] {
+			subjects = append(subjects, o.Subject)
+		}
 		r := &rule{
-			network: l.network, priority: s.priority, action: audit.Allow,
-			ranges: s.From.Networks, sources: l.tagsFor(s.From.Names), targets: l.tagsFor(s.subjects),
+			network: l.network, priority: priorityOf(s), action: audit.Allow,
+			ranges: s.From.Networks, sources: l.tagsFor(s.From.Names), targets: l.tagsFor(subjects),
 		}
 		// SCTP has rules of its own, so that its excess is never a reason to replace the others.
 		key := fmt.Sprint(r.targets, r.sources, r.ranges, r.priority, s.Protocol == matrix.SCTP)
 		r = cmp.Or(byEnds[key], r)
-		r.traffic, byEnds[key], rows[key] = append(r.traffic, s.Traffic), r, append(rows[key], s.Rows...)
+		r.traffic, byEnds[key] = append(r.traffic, s.Traffic), r
+		for _, o := range byFlow[flow] {
+			rows[key] = append(rows[key], o.Rows()...)
+		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(byEnds)) {
 		r := byEnds[key]
@@ -65,6 +60,14 @@ func (l *layout) express(openings []audit.Opening, priorityOf func(audit.Opening
 		list = append(list, r.split()...)
 	}
 	return list
+}
+
+// expressible widens an opening to what a rule can say: only TCP and UDP have ports there.
+func expressible(o audit.Opening) audit.Opening {
+	if o.Protocol != matrix.TCP && o.Protocol != matrix.UDP {
+		o.Ports = audit.AllPorts
+	}
+	return o
 }
 
 // tagsFor names as few tags as it can, and one that other groups have too only where there is no other.

@@ -60,12 +60,19 @@ type placed struct {
 	rule  rule
 }
 
+// origin is placed without a copy of the rule.
+type origin struct {
+	group *group
+	rule  *rule
+}
+
 // policy returns the inbound rules of the nodes' groups, and the origin of each.
-func (l *layout) policy() (policy audit.Policy, origins []placed) {
+func (l *layout) policy() (policy audit.Policy, origins []origin) {
 	policy.Unseen = l.unseen
 	for _, g := range l.groups {
 		members := l.members(g.reference)
-		for _, r := range g.rules {
+		policy.Rules = slices.Grow(policy.Rules, len(g.rules))
+		for i, r := range g.rules {
 			// A rule for one type of ICMP must not pass for all of it when a plan narrows another.
 			if r.direction != inbound || r.icmp != "" || len(members) == 0 {
 				continue
@@ -79,7 +86,7 @@ func (l *layout) policy() (policy audit.Policy, origins []placed) {
 				translated.Traffic, translated.Doubt = audit.Everything(), "its protocol is not known"
 			}
 			for _, part := range l.localise(translated, r.local) {
-				policy.Rules, origins = append(policy.Rules, part), append(origins, placed{g, r})
+				policy.Rules, origins = append(policy.Rules, part), append(origins, origin{g, &g.rules[i]})
 			}
 		}
 	}

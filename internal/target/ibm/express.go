@@ -24,7 +24,7 @@ func (l *layout) express(openings []audit.Opening, v *finding.Verdict) map[*grou
 		for _, r := range l.remotesOf(o.From) {
 			r.direction, r.protocol = inbound, wordFor(o.Protocol)
 			switch {
-			case o.Protocol == matrix.ICMPv6 && len(o.Rows) == 0: // what a rule for all protocols admitted in name only
+			case o.Protocol == matrix.ICMPv6 && len(o.Rows()) == 0: // what a rule for all protocols admitted in name only
 			case slices.Contains(wordless, o.Protocol.Number()):
 				warn(fmt.Sprintf("IBM's security groups cannot name %s, so rules for it are left out", o.Traffic))
 			case r.network.Addr().Is6():

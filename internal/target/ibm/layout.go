@@ -80,9 +80,11 @@ func (d *dump) layout(c audit.Cluster) (*layout, error) {
 		}
 		c.Insiders = slices.Concat(ofAPI, l.attachOthers(infraID))
 	}
-	c.Balancer = balancer(ofAPI, d.opts.Needs(withoutIPv6(c), audit.Perimeter).Within)
-	l.dualStack, l.cluster = d.opts.Needs(c, audit.Perimeter).IPv6, withoutIPv6(c)
-	l.needs = d.opts.Needs(l.cluster, audit.Perimeter)
+	rowless := c // which is enough for all but the needs, and costs nothing
+	rowless.Matrix = c.Matrix.WithRows()
+	l.dualStack, l.cluster = d.opts.Needs(rowless, audit.Perimeter).IPv6, withoutIPv6(rowless)
+	c.Balancer = balancer(ofAPI, d.opts.Needs(l.cluster, audit.Perimeter).Within)
+	l.needs = d.opts.Needs(withoutIPv6(c), audit.Perimeter)
 	return l, nil
 }
 

@@ -38,7 +38,7 @@ func TestAnAuditOfTheRenderingFindsWhatWasReported(t *testing.T) {
 		}
 		// The script must make the same rules as the JSON has.
 		model := &vpc{groups: []string{"REPLACE-master", "REPLACE-worker", "REPLACE-infra"}}
-		for line := range strings.Lines(string(r.Files[1].Content)) {
+		for line := range strings.Lines(targettest.Text(r.Files[1])) {
 			if strings.HasPrefix(line, "ibmcloud") && model.Run(strings.Fields(line)) != nil {
 				t.Fatalf("refused: %s", line)
 			}

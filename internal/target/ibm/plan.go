@@ -27,10 +27,10 @@ func (d *dump) Plan(c audit.Cluster, mode target.Mode) (plan target.Plan, err er
 	policy, origins := l.policy()
 	changes := mend(l.needs.WithoutPorts(matrix.SCTP), policy)
 	wanted := l.express(changes.Add, &plan.Left)
-	plan.Add = l.add(wanted, &plan.Left)
+	plan.Add = l.add(wanted, &plan.Left).commands()
 	for _, i := range changes.Remove {
 		// A rule that would come straight back, as one that other nodes share may, stays.
-		if g, r := origins[i].group, origins[i].rule; !slices.ContainsFunc(wanted[g], r.same) {
+		if g, r := origins[i].group, *origins[i].rule; !slices.ContainsFunc(wanted[g], r.same) {
 			plan.Remove = append(plan.Remove, g.deletion(r))
 			g.rules = where(g.rules, func(other rule) bool { return other != r })
 		}

@@ -1,7 +1,7 @@
 package ibm
 
 import (
-	"encoding/json"
+	"io"
 	"maps"
 	"regexp"
 	"slices"
@@ -48,34 +48,49 @@ func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, 
 		return r, err
 	}
 	l.warnOfBalancers(&r.Verdict)
-	script := target.Plan{Add: l.add(l.express(l.needs.Openings(), &r.Verdict), &r.Verdict)}
+	additions := l.add(l.express(l.needs.Openings(), &r.Verdict), &r.Verdict)
 	r.Add(l.audit())
 	audit.Sort(r.Findings)
 	r.Notef("add the rules with: sh %s.sh. They are inbound only, and IBM also drops what no outbound rule allows",
 		renderedName)
 
-	type wireGroup struct {
-		reference
-		Rules []wireRule `json:"rules"`
+	groups, left := l.groups, r.Verdict
+	script := func(w io.Writer) error { return target.Plan{Add: additions.commands(), Left: left}.Print(w) }
+	r.Files = []output.File{
+		output.JSON(renderedName+".json", func() []wireGroup { return listing(groups) }),
+		{Name: renderedName + ".sh", Stream: script},
 	}
-	listing := make([]wireGroup, len(l.groups))
-	for i, g := range l.groups {
-		listing[i] = wireGroup{g.reference, []wireRule{}}
-		for _, added := range g.rules {
-			listing[i].Rules = append(listing[i].Rules, added.wire())
+	return r, nil
+}
+
+type wireGroup struct {
+	reference
+	Rules []wireRule `json:"rules"`
+}
+
+func listing(groups []*group) []wireGroup {
+	list := make([]wireGroup, len(groups))
+	for i, g := range groups {
+		list[i] = wireGroup{g.reference, make([]wireRule, len(g.rules))}
+		for j := range g.rules {
+			list[i].Rules[j] = g.rules[j].wire()
 		}
 	}
-	text, err := json.MarshalIndent(listing, "", "  ")
-	script.Left = r.Verdict
-	r.Files = []output.File{
-		{Name: renderedName + ".json", Content: append(text, '\n')},
-		{Name: renderedName + ".sh", Content: []byte(script.Script())},
+	return list
+}
+
+// additions is rules that groups have been given.
+type additions []origin
+
+func (all additions) commands() (commands []target.Command) {
+	for _, added := range all {
+		commands = append(commands, added.group.addition(*added.rule))
 	}
-	return r, err
+	return commands
 }
 
 // add gives the groups those of the wanted rules that they lack, and returns the commands that do the same.
-func (l *layout) add(wanted map[*group][]rule, v *finding.Verdict) (commands []target.Command) {
+func (l *layout) add(wanted map[*group][]rule, v *finding.Verdict) (all additions) {
 	for _, g := range l.groups {
 		added := where(wanted[g], func(r rule) bool { return !slices.ContainsFunc(g.rules, r.same) })
 		if len(added) == 0 {
@@ -83,11 +98,11 @@ func (l *layout) add(wanted map[*group][]rule, v *finding.Verdict) (commands []t
 		}
 		g.checkQuota(v, l.members(g.reference)[0], added, l.opts)
 		g.rules = slices.Concat(g.rules, added)
-		for _, r := range added {
-			commands = append(commands, g.addition(r))
+		for i := len(g.rules) - len(added); i < len(g.rules); i++ {
+			all = append(all, origin{g, &g.rules[i]})
 		}
 	}
-	return commands
+	return all
 }
 
 func (l *layout) warnOfBalancers(v *finding.Verdict) {

@@ -95,7 +95,7 @@ func (r rule) wire() wireRule {
 		w.Remote.CIDR = r.network.String()
 	}
 	if r.hasPorts() {
-		w.PortMin, w.PortMax = &r.ports.Min, &r.ports.Max
+		w.PortMin, w.PortMax = new(r.ports.Min), new(r.ports.Max)
 	}
 	return w
 }

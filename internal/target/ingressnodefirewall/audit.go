@@ -16,9 +16,13 @@ func (all *objects) Audit(c audit.Cluster) (v finding.Verdict, err error) {
 	if err := all.opts.CheckGroups(c); err != nil {
 		return v, err
 	}
-	needs, back := all.opts.Needs(c, audit.Interface), replies(c, all.opts)
+	needs := all.opts.Needs(c, audit.Interface)
+	back := replies(c, all.opts, needs)
 	back.Denied = needs.Denied
 	for _, group := range c.Groups {
+		if all.overfull[group.Name] {
+			continue
+		}
 		selected, interfaces := all.selecting(c, group), slices.Clone(all.opts.Interfaces)
 		for _, s := range selected {
 			if len(all.opts.Interfaces) == 0 {

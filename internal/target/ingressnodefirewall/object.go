@@ -109,6 +109,9 @@ type objects struct {
 	// nodes holds the labels of any Nodes among them.
 	nodes map[string]labels.Set
 	opts  target.Options
+	// overfull marks the groups whose rendered object is over a quota. They are not audited, since each rule that finds
+	// no room would be a finding, and say no more than that of the quota.
+	overfull map[string]bool
 }
 
 // Read implements target.Auditor. It takes objects and lists of them.

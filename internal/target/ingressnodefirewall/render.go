@@ -2,6 +2,7 @@ package ingressnodefirewall
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"regexp"
@@ -34,7 +35,7 @@ func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, 
 	if err := needs.Placed(); err != nil {
 		return r, err
 	}
-	rendered := &objects{opts: opts}
+	rendered := &objects{opts: opts, overfull: map[string]bool{}}
 	for _, group := range c.Groups {
 		selectors, err := selectorsOf(c, group, opts)
 		if err != nil {
@@ -55,7 +56,7 @@ func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, 
 			if o.Metadata.Name = name; i > 0 {
 				o.Metadata.Name += "-" + controlPlane
 			} else {
-				checkQuota(&r.Verdict, o, group.Name)
+				rendered.overfull[group.Name] = !checkQuota(&r.Verdict, o, group.Name)
 			}
 			if problems := validation.IsDNS1123Subdomain(o.Metadata.Name); len(problems) > 0 {
 				return r, fmt.Errorf("the group %q cannot name an object: %s", group.Name, problems[0])
@@ -63,7 +64,7 @@ func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, 
 			if err := rendered.add(o); err != nil {
 				return r, err
 			}
-			text, err := yaml.Marshal(o)
+			text, err := o.marshal()
 			if err != nil {
 				return r, err
 			}
@@ -73,15 +74,26 @@ func (Target) Render(c audit.Cluster, opts target.Options) (r target.Rendering, 
 			Name: "ingress-node-firewall-" + group.Name + ".yaml", Content: bytes.Join(texts, []byte("---\n")),
 		})
 	}
+	protocols := needs.Protocols() // before the audit, which makes needs of its own
 	found, err := rendered.Audit(c)
 	r.Add(found)
 	r.Warnf("the filter is stateless, so tcp and udp %s are open to anyone for replies; replies to other ports and "+
 		"over SCTP are dropped, and so is ICMP but for echo, the common errors and neighbour discovery", ephemeral)
-	for _, protocol := range needs.Protocols() {
+	for _, protocol := range protocols {
 		if !protocol.HasPorts() && protocol != matrix.ICMP && protocol != matrix.ICMPv6 {
 			r.Warnf("no rule can name %s, so it passes from anyone", matrix.Flow{Protocol: protocol})
 		}
 	}
 	audit.Sort(r.Findings)
 	return r, err
+}
+
+// marshal writes YAML. For an object with 50 times more rules than the operator takes, which is only there to be looked
+// at, that is in JSON's style: the YAML library needs 3 kB of memory for each rule.
+func (o *object) marshal() ([]byte, error) {
+	if !slices.ContainsFunc(o.Spec.Ingress, func(e entry) bool { return len(e.Rules) > 50*maxOrder }) {
+		return yaml.Marshal(o)
+	}
+	text, err := json.Marshal(o)
+	return append(text, '\n'), err
 }

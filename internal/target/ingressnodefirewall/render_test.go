@@ -66,6 +66,13 @@ func TestLimitsAndOptions(t *testing.T) {
 	}
 	g.Expect(render(caseOf(rows[1:]...), "eth0")).NotTo(HaveField("Findings", quota("")))
 	g.Expect(render(caseOf(rows...), "eth0")).To(HaveField("Findings", quota("100 rules for one source")))
+	for i := len(rows); i < 5000; i++ {
+		rows = append(rows, fmt.Sprintf("master tcp/%d any", 2*i+1))
+	}
+	far, err := render(caseOf(rows...), "eth0")
+	g.Expect(err).NotTo(HaveOccurred())
+	g.Expect(far.Findings).To(And(HaveLen(1), quota("5022 rules for one source")), "and none for each of those rules")
+	g.Expect(caseOf().Target.Read(targettest.Files(targettest.Text(far.Files[0])), target.Options{})).NotTo(BeNil())
 	g.Expect(render(caseOf(rows[0]), interfaces...)).To(HaveField("Findings", quota("1026 pairs")))
 
 	c := caseOf("worker tcp/22", "gpu tcp/23")

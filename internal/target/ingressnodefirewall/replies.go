@@ -20,7 +20,7 @@ const widestHole = 64
 
 // replies needs the ephemeral ports from the cluster, and has them opened to anyone, such as a registry or a resolver.
 // It leaves out the few that a row denies or restricts.
-func replies(c audit.Cluster, opts target.Options) audit.Needs {
+func replies(c audit.Cluster, opts target.Options, rows audit.Needs) audit.Needs {
 	sources, _ := matrix.ParseSources(matrix.SourceCluster) // a constant
 	reasons := []matrix.Reason{{Owner: matrix.Owner{Service: "replies to the node's own connections"}, Sources: sources}}
 	var all []matrix.Flow
@@ -29,7 +29,7 @@ func replies(c audit.Cluster, opts target.Options) audit.Needs {
 			all = append(all, matrix.Flow{Group: group.Name, Protocol: protocol, Ports: ephemeral, Reasons: reasons})
 		}
 	}
-	c.Standby, c.Matrix = matrix.Matrix{}, matrix.New(all...).Without(holes(opts.Needs(c, audit.Interface)))
+	c.Standby, c.Matrix = matrix.Matrix{}, matrix.New(all...).Without(holes(rows))
 	opts.RestrictSources = false
 	needs := opts.Needs(c, audit.Interface)
 	for i := range needs.List {
@@ -67,7 +67,7 @@ func ephemeralOf(row matrix.Flow) (_ audit.Traffic, overlap bool) {
 
 func needsWithReplies(c audit.Cluster, opts target.Options) audit.Needs {
 	needs := opts.Needs(c, audit.Interface)
-	needs.List = append(needs.List, replies(c, opts).List...)
+	needs.List = append(needs.List, replies(c, opts, needs).List...)
 	return needs
 }
 

@@ -42,10 +42,12 @@ func express(openings []audit.Opening, v *finding.Verdict) (grants []grant) {
 			if i < 0 {
 				i, grants, rows = len(grants), append(grants, grant{protocol: o.Protocol, networks: networks}), append(rows, nil)
 			}
-			grants[i].ports = matrix.NewPortSet(append(grants[i].ports, o.Ports)...).Ranges()
-			rows[i] = append(rows[i], o.Rows...)
-			grants[i].comment = target.Comment("commatrix "+target.Owners(rows[i]), "_-", maxComment)
+			grants[i].ports, rows[i] = append(grants[i].ports, o.Ports), append(rows[i], o.Rows()...)
 		}
+	}
+	for i, g := range grants {
+		grants[i].ports = matrix.NewPortSet(g.ports...).Ranges()
+		grants[i].comment = target.Comment("commatrix "+target.Owners(rows[i]), "_-", maxComment)
 	}
 	if len(lost) > 0 {
 		v.Warnf("metal-stack has rules only for TCP and UDP, and none for %s",

@@ -75,8 +75,10 @@ func Generate(e target.Entry, c Cluster) (target.Rendering, error) {
 	case len(gaps) > 0 && len(e.Options.Existing) > 0:
 		return target.Rendering{}, fmt.Errorf("--existing replaces the rules that are there, and %w", gaps)
 	}
+	rowless := c // so that a renderer can free the rows once it has its needs
+	rowless.Cluster = audit.Cluster{Matrix: c.Matrix.WithRows()}
 	rendering, err := e.Renderer.Render(c.Cluster, c.complete(*e.Options, e.RenderUsage()))
-	c.addGaps(&rendering.Verdict, e)
+	rowless.addGaps(&rendering.Verdict, e)
 	audit.Sort(rendering.Findings)
 	return rendering, err
 }

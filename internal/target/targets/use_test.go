@@ -31,7 +31,7 @@ func isRefusal(err error) bool {
 
 func inputsOf(r target.Rendering) (inputs []target.Input) {
 	for _, file := range r.Files {
-		inputs = append(inputs, target.Input{Name: file.Name, Text: string(file.Content)})
+		inputs = append(inputs, target.Input{Name: file.Name, Text: targettest.Text(file)})
 	}
 	return inputs
 }

@@ -6,6 +6,7 @@ import (
 	. "github.com/onsi/gomega"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/target/targets"
+	"github.com/commatrix-tests/commatrix-tests/internal/target/targettest"
 )
 
 func TestNoPerimeterOpensTheCatalogsRowsToTheWorld(t *testing.T) {
@@ -14,7 +15,7 @@ func TestNoPerimeterOpensTheCatalogsRowsToTheWorld(t *testing.T) {
 			r, err := targets.Generate(named(name), clusterOf(nil, rows...))
 			NewWithT(t).Expect(err).NotTo(HaveOccurred())
 			NewWithT(t).Expect(r.Findings).To(BeEmpty(), name)
-			return string(r.Files[0].Content)
+			return targettest.Text(r.Files[0])
 		}
 		toTheWorld := MatchRegexp(`(CidrIp|sourceRanges|cidr_block|from)\W+0\.0\.0\.0/0`)
 		NewWithT(t).Expect(render("master tcp/6385 any catalog", "master udp/68 any catalog optional",

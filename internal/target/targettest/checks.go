@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/finding"
+	"github.com/commatrix-tests/commatrix-tests/internal/output"
 	"github.com/commatrix-tests/commatrix-tests/internal/target"
 	"github.com/commatrix-tests/commatrix-tests/internal/target/audit"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
@@ -93,6 +94,15 @@ func (c Case) Plan(t T, inputs []target.Input, mode target.Mode) target.Plan {
 	return plan
 }
 
+// Text returns a rendered file's content.
+func Text(file output.File) string {
+	var text strings.Builder
+	if err := file.Print(&text); err != nil {
+		panic(err) // the file is made of the renderer's own values
+	}
+	return text.String()
+}
+
 func butQuota(findings []matrix.Finding) []matrix.Finding {
 	return slices.DeleteFunc(slices.Clone(findings), func(f matrix.Finding) bool { return f.Kind == target.Quota })
 }
@@ -108,7 +118,7 @@ func (c Case) RoundTrip(t T, deploy func([]target.Input) []target.Input) target.
 	}
 	var inputs []target.Input
 	for _, file := range rendering.Files {
-		inputs = append(inputs, target.Input{Name: file.Name, Text: string(file.Content)})
+		inputs = append(inputs, target.Input{Name: file.Name, Text: Text(file)})
 	}
 	if deploy != nil {
 		inputs = deploy(inputs)
