@@ -10,7 +10,8 @@ import (
 )
 
 const (
-	maxInput  = 64 << 20
+	// maxInput is some 250,000 of a cloud's rules, whose audit still fits into 1 GiB.
+	maxInput  = 32 << 20
 	stdinName = "standard input"
 )
 

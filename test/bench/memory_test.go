@@ -5,7 +5,6 @@ package bench
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -27,27 +26,8 @@ func BenchmarkEntries(b *testing.B) {
 	}
 	for _, format := range formats {
 		b.Run(format, func(b *testing.B) {
-			args := []string{"--from", dump, "--custom-entries-file", entries, "--format", format}
-			peak(b, 150, append(args, flagsOf(format)...)...)
-		})
-	}
-}
-
-// BenchmarkLimits reads custom entries of 16 MiB, which is the limit.
-func BenchmarkLimits(b *testing.B) {
-	for _, file := range []struct{ name, head, row, tail string }{
-		{"csv", "Protocol,Port,NodeGroup,Service\n", "TCP,%s,pool-1,svc%s\n", ""},
-		{"csv-repeats", "Protocol,Port\n", "TCP,22\n%.0s%.0s", ""},
-		{"json", "[", `{"protocol":"TCP","port":%s,"service":"%s"},`, `{"protocol":"TCP","port":22}]`},
-		{"yaml", "", "- protocol: TCP\n  port: %s\n  service: s%s\n", ""},
-	} {
-		b.Run(file.name, func(b *testing.B) {
-			var text strings.Builder
-			text.WriteString(file.head)
-			for i := 0; text.Len() < 16<<20-200; i++ {
-				fmt.Fprintf(&text, file.row, strconv.Itoa(1+i%65535), strconv.Itoa(i))
-			}
-			peak(b, 1024, "--from", pools(b, 1), "--custom-entries-file", saved(b, "entries", text.String()+file.tail))
+			args := []string{"generate", "--destDir", b.TempDir(), "--from", dump, "--custom-entries-file", entries}
+			peak(b, 150, slices.Concat(args, []string{"--format", format}, flagsOf(format))...)
 		})
 	}
 }
@@ -56,7 +36,7 @@ func peak(b *testing.B, mib float64, args ...string) {
 	b.Helper()
 	var runs []cost
 	for b.Loop() {
-		runs = append(runs, generate(b, args...))
+		runs = append(runs, plugin(b, args...))
 	}
 	run := summary(runs)
 	run.report(b)

@@ -31,6 +31,7 @@ var ErrFailed = errors.New("failed")
 // The first signal ends the context. Later ones are swallowed, because Prow follows SIGINT with SIGTERM while the
 // rules are still being removed. So is SIGPIPE, since Ctrl-C also ends the "tee" that the output goes to.
 func Main(root *cobra.Command) int {
+	limitMemory()
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // asking for it would undo nohup
 		signals = append(signals, syscall.SIGHUP)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -128,13 +127,4 @@ func ReadSaved(path string, opts matrixfile.ReadOptions) (matrix.Matrix, error) 
 			path, len(found))
 	}
 	return matrixfile.ReadFile(found[0], opts)
-}
-
-// spareMemory trades time for memory, unless the user has tuned the collector. A large file's rows stay to the end, and
-// by default garbage may take as much again.
-func spareMemory() {
-	if os.Getenv("GOGC")+os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetGCPercent(10)
-		debug.SetMemoryLimit(850 << 20)
-	}
 }

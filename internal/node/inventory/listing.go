@@ -46,6 +46,13 @@ type listing struct {
 	only     matrix.Protocol
 	node     string
 	readings map[string]Reading
+	// lines is joined into the readings at the end, since adding each to a string would copy all before it.
+	lines map[section][]string
+}
+
+type section struct {
+	node     string
+	protocol matrix.Protocol
 }
 
 // parseListing reads what any "ss -n" printed, with or without its header, the Netid column and "node: NAME" lines.
@@ -55,7 +62,7 @@ func parseListing(text string, only matrix.Protocol) (map[string]Reading, error)
 		return nil, errors.New(`this is the output of netstat: save that of "ss -tulpnw" in its place`)
 	}
 	text = sudo.ReplaceAllString(text, "")
-	l := listing{only: only, readings: map[string]Reading{}}
+	l := listing{only: only, readings: map[string]Reading{}, lines: map[section][]string{}}
 	lines := strings.Split(colour.ReplaceAllString(strings.ReplaceAll(text, "\u00a0", " "), ""), "\n")
 	for i := 0; i < len(lines); i++ {
 		number, line := i+1, strings.TrimSpace(lines[i])
@@ -67,6 +74,9 @@ func parseListing(text string, only matrix.Protocol) (map[string]Reading, error)
 		if err := l.add(line); err != nil {
 			return nil, fmt.Errorf("line %d: %w: %.200q", number, err, line)
 		}
+	}
+	for at, lines := range l.lines {
+		l.readings[at.node].Raw[at.protocol] = strings.Join(lines, "\n") + "\n"
 	}
 	return l.readings, nil
 }
@@ -105,7 +115,9 @@ func (l *listing) add(line string) error {
 		return err
 	}
 	socket.Saved = true
-	reading := Reading{Raw: map[matrix.Protocol]string{protocol: line + "\n"}}
+	at := section{l.node, protocol}
+	l.lines[at] = append(l.lines[at], line)
+	var reading Reading
 	if listens {
 		reading.Sockets = []Socket{socket}
 	}

@@ -201,7 +201,7 @@ func TestEveryCutIsNoticed(t *testing.T) {
 
 func TestTextPastALimitIsRefused(t *testing.T) {
 	small := defaultLimits
-	small.object, small.file, small.held = mib, 4*mib, mib
+	small.object, small.file, small.held, small.lines = mib, 4*mib, mib, 1000
 	laughs := "kind: Node\na0: &a0 [x, x]\n"
 	for i := 1; i < 60; i++ {
 		laughs += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i, i-1)
@@ -211,6 +211,7 @@ func TestTextPastALimitIsRefused(t *testing.T) {
 		"a file":          {strings.Repeat(jsonB, 5*mib/len(jsonB)), "file is larger than the limit of 4 MiB"},
 		"a JSON object":   {`{"a": "` + strings.Repeat("x", 2*mib), "object is larger than the limit of 1 MiB"},
 		"a YAML object":   {strings.Repeat("a: b\n", mib/2), "object is larger"},
+		"YAML's lines":    {"{a: [\n" + strings.Repeat("1,", 1001) + "]}", `1000 lines or commas: save it with "-o json"`},
 		"a line":          {strings.Repeat("x", 2*mib), "object is larger"},
 		"JSON brackets":   {strings.Repeat("[", 100_000), "nested deeper than the limit of 10000"},
 		"YAML brackets":   {"a: " + strings.Repeat("[", 100_000), "exceeded max depth of 10000"},

@@ -1,6 +1,7 @@
 package dump
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,8 @@ type limits struct {
 	file int64
 	// object is the size of the text that is parsed in one piece, with its YAML aliases expanded.
 	object int
+	// lines is how many lines or commas YAML of one piece may have. Its parser takes half a kilobyte for each.
+	lines int
 	// held is how much may wait in memory: a zip inside another archive, or items whose list has not named their kind.
 	held int64
 	// Archives may expand to allowance bytes, and beyond that to ratio times what was read from disk. Logs reach a
@@ -33,7 +36,7 @@ type limits struct {
 
 var defaultLimits = limits{
 	file: 16 * gib, object: 64 * mib, held: gib, allowance: 256 * mib, ratio: 400, layers: 6, files: 2_000_000,
-	window: 128 * mib, lists: 8, depth: 10_000,
+	window: 128 * mib, lines: 1_000_000, lists: 8, depth: 10_000,
 }
 
 // errRefused marks the limits that end the whole walk, since going on could take for ever.
@@ -51,6 +54,14 @@ func size(bytes int64) string {
 
 func (l limits) objectTooLarge() error {
 	return fmt.Errorf("an object is larger than the limit of %s", size(int64(l.object)))
+}
+
+func (l limits) checkLines(yaml []byte) error {
+	if max(bytes.Count(yaml, []byte("\n")), bytes.Count(yaml, []byte(","))) > l.lines {
+		return fmt.Errorf(`YAML that must be parsed in one piece has more than the limit of %d lines or commas: `+
+			`save it with "-o json"`, l.lines)
+	}
+	return nil
 }
 
 func (l limits) fileTooLarge() error {

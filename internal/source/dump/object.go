@@ -94,6 +94,9 @@ func (p piece) json(l limits) ([]byte, error) {
 	if !utf8.Valid(p.text) { // the JSON decoder does the same
 		p.text = bytes.ToValidUTF8(p.text, []byte(string(utf8.RuneError)))
 	}
+	if err := l.checkLines(p.text); err != nil {
+		return nil, err
+	}
 	if err := checkAliases(p.text, l); err != nil {
 		return nil, err
 	}
