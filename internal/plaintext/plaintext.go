@@ -21,6 +21,9 @@ func ReadFile(path string, limit int64) (string, error) {
 		return "", err
 	}
 	defer file.Close()
+	if info, err := file.Stat(); err == nil && info.IsDir() {
+		return "", fmt.Errorf("%s is a directory: name a file in it", path)
+	}
 	text, err := ReadAll(file, limit)
 	if err != nil {
 		return "", fmt.Errorf("%s: %w", path, err)

@@ -11,6 +11,8 @@ import (
 	"unicode"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/commatrix-tests/commatrix-tests/internal/plaintext"
 )
 
 // JSON and YAML are both parsed into YAML's nodes, which keep lines, doubled keys, and values as they were spelled:
@@ -134,13 +136,7 @@ func yamlSyntaxError(text string, err error) error {
 		}
 		line = fmt.Sprint(1 + strings.Count(text[:max(offset, 0)], "\n"))
 	}
-	switch {
-	case strings.Contains(text, "\u00a0"):
-		cause += "; the file has no-break spaces, which YAML does not take for spaces"
-	case strings.Contains(text, "\n\t"):
-		cause += "; indent with spaces, not tabs"
-	}
-	return fmt.Errorf("line %s: this is not valid YAML: %s", line, cause)
+	return fmt.Errorf("line %s: this is not valid YAML: %s%s", line, cause, plaintext.YAMLHint(text))
 }
 
 // member is one key of a mapping with its value.

@@ -3,6 +3,7 @@ package policy
 import (
 	"bufio"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/commatrix-tests/commatrix-tests/internal/plaintext"
+	"github.com/commatrix-tests/commatrix-tests/internal/source/dump"
 	"github.com/commatrix-tests/commatrix-tests/pkg/api/v1alpha1"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrix"
 	"github.com/commatrix-tests/commatrix-tests/pkg/matrixfile"
@@ -53,13 +55,16 @@ func parse(text string) (*v1alpha1.Spec, error) {
 			document, err = yaml.YAMLToJSONStrict(document)
 		}
 		if err != nil {
-			return nil, err
+			return nil, fmt.Errorf("this is not valid YAML: %s%s", strings.TrimPrefix(err.Error(), "yaml: "),
+				plaintext.YAMLHint(text))
 		} else if string(document) != "null" {
 			documents = append(documents, document)
 		}
 	}
-	if len(documents) != 1 {
-		return nil, fmt.Errorf("the file has %d documents, and a policy is one", len(documents))
+	if len(documents) == 0 {
+		return nil, errors.New(`the file is empty: "oc commatrix policy init" writes a policy`)
+	} else if len(documents) > 1 {
+		return nil, fmt.Errorf("the file has %d documents, and a policy is one: keep only the FirewallPolicy", len(documents))
 	}
 	var object v1alpha1.FirewallPolicy
 	unknown, err := strictjson.UnmarshalStrict(documents[0], &object)
@@ -67,12 +72,32 @@ func parse(text string) (*v1alpha1.Spec, error) {
 	case object.Kind != v1alpha1.Kind || object.APIVersion != v1alpha1.GroupVersion.String():
 		return nil, fmt.Errorf(`this is no %s of %s: "oc commatrix policy init" writes one`,
 			v1alpha1.Kind, v1alpha1.GroupVersion)
-	case err != nil || len(unknown) > 0:
-		return nil, cmp.Or(err, errors.Join(unknown...))
+	case err != nil: // which the dumps' decoder says in a user's words
+		return nil, cmp.Or(dump.UnmarshalExact(documents[0], &object), err)
+	case len(unknown) > 0:
+		return nil, fmt.Errorf("%w: correct or remove it", errors.Join(unknown...))
 	case object.Name != v1alpha1.Name:
 		return nil, fmt.Errorf("metadata.name: a cluster has one policy, which is named %q", v1alpha1.Name)
 	}
-	return &object.Spec, Validate(object.Spec)
+	return &object.Spec, errors.Join(refuseBlanks(documents[0]), Validate(object.Spec))
+}
+
+// refuseBlanks finds a key that narrows a row and has no value, as when a template's variable was not set or a list's
+// items were commented out. It would read as absent, and the row would hold more widely than was meant.
+func refuseBlanks(document []byte) (err error) {
+	var object struct {
+		Spec struct{ Rows []map[string]json.RawMessage }
+	}
+	_ = json.Unmarshal(document, &object) // it has been decoded strictly
+	for i, row := range object.Spec.Rows {
+		for _, key := range []string{"group", "role", "nodeSelector", "sources", "interfaces", "expires"} {
+			if string(row[key]) == "null" {
+				err = errors.Join(err, fmt.Errorf("spec.rows[%d].%s has no value: give it one, or remove the key if the "+
+					"row is to have no such limit", i, key))
+			}
+		}
+	}
+	return err
 }
 
 var (

@@ -26,9 +26,9 @@ type key struct {
 // keys is in the order in which they are read: message depends on ports.
 func (r *reader) keys() []key {
 	return []key{
-		{name: "spec", required: true, set: func(w *Waiver, s string) (err error) { w.Spec, err = r.find(s); return err }},
+		{name: "spec", required: true, set: r.setSpec},
 		{name: "ports", many: true, set: (*Waiver).addPorts},
-		{name: "group", set: func(w *Waiver, s string) error { w.group = s; return nil }},
+		{name: "group", set: func(w *Waiver, s string) error { w.group = strings.ToLower(s); return nil }},
 		{name: "kind", set: (*Waiver).setKind},
 		{name: "message", set: (*Waiver).setMessage},
 		{name: "platforms", many: true, set: (*Waiver).addPlatform},
@@ -95,6 +95,14 @@ func (k key) read(w *Waiver, node *yaml.Node) error {
 	return nil
 }
 
+// setSpec takes a name as it is copied from a page, with no-break spaces, or folded over several lines.
+func (r *reader) setSpec(w *Waiver, text string) (err error) {
+	w.Spec, err = r.find(oneLine(text))
+	return err
+}
+
+func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
 func (w *Waiver) setKind(text string) error {
 	if w.kind = matrix.FindingKind(strings.ToLower(text)); !slices.Contains(waivable, w.kind) {
 		return fmt.Errorf("%q is neither missing nor excess nor unprotected; what could not be checked cannot be waived",
@@ -143,13 +151,13 @@ func (w *Waiver) addRelease(text string) error {
 }
 
 func (w *Waiver) setReason(text string) error {
-	w.Reason = strings.Join(strings.Fields(text), " ")
+	w.Reason = oneLine(text)
 	return nil
 }
 
 // setLink takes any reference to a ticket, since a tracker in an air gap may have no address.
 func (w *Waiver) setLink(text string) error {
-	w.Link = strings.Join(strings.Fields(text), " ")
+	w.Link = oneLine(text)
 	return nil
 }
 

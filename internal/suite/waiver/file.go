@@ -1,6 +1,7 @@
 package waiver
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -32,8 +33,8 @@ func ReadFile(path string, find SpecFinder) ([]Waiver, error) {
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return r.waivers, nil
 		} else if err != nil {
-			return nil, fmt.Errorf(`%s: %s; indent with spaces, and quote a value that has ": " or starts with [ or *`,
-				path, syntaxError(err))
+			const usual = `; indent with spaces, and quote a value that has ": " or starts with [ or *`
+			return nil, fmt.Errorf("%s: %s%s", path, syntaxError(err), cmp.Or(plaintext.YAMLHint(text), usual))
 		}
 		if err := r.document(document.Content[0]); err != nil {
 			return nil, fmt.Errorf("%s: %w", path, plaintext.Explain(err, text))

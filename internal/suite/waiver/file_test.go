@@ -82,6 +82,8 @@ func TestErrorsNameFileLineAndCause(t *testing.T) {
 		{"formatVersion: 1", "formatVersion: 2\nnew: key", `line 1: formatVersion is "2"`},
 		{"formatVersion: 1\n", "", `line 1: the file lacks "formatVersion: 1"`},
 		{"formatVersion", "```yaml\nformatVersion", "line 1: found character"},
+		{"formatVersion: 1\n", "```yaml\nformatVersion: 1\n", "remove the lines with ```"},
+		{"formatVersion: 1", "formatVersion:\u00a01", "the file has no-break spaces"},
 		{"waivers:", "waiver:", `line 2: a waiver file has no key "waiver"`},
 		{valid, "- spec: holds", "line 1: a waiver file must be a mapping"},
 		{"- spec", "  spec", "line 3: waivers must be a list"},
@@ -131,4 +133,9 @@ func TestALinkIsAnyReferenceToATicket(t *testing.T) {
 		NewWithT(t).Expect(parse(t, strings.Replace(valid, "https://bugs.example/1", written, 1))).
 			To(ConsistOf(HaveField("Link", want)))
 	}
+}
+
+func TestASpecAndAGroupAreTakenAsTheyArePasted(t *testing.T) {
+	NewWithT(t).Expect(parse(t, strings.Replace(valid, "holds", "it\u00a0holds\n  group: Worker", 1))).
+		To(ConsistOf(Satisfy(func(w Waiver) bool { return w.Spec == "it holds" && w.group == "worker" })))
 }
