@@ -73,7 +73,8 @@ type Result struct {
 // nodes or that the custom groups are wrong.
 func Derive(snapshot *cluster.Snapshot, opts Options) (*Result, error) {
 	if len(snapshot.Nodes) == 0 {
-		return nil, errors.New("the cluster has no nodes, so there is no matrix to derive")
+		return nil, errors.New("the cluster has no nodes, so there is no matrix to derive: " +
+			`see "oc get nodes", or save the Nodes into the dump`)
 	}
 	d := &deriver{
 		snapshot:   snapshot,

@@ -85,7 +85,8 @@ func (d *deriver) groupNodes(custom []CustomGroup) error {
 		}
 		matches := func(n corev1.Node) bool { return group.Selector.Matches(labels.Set(n.Labels)) }
 		if !slices.ContainsFunc(d.snapshot.Nodes, matches) {
-			err := fmt.Errorf("custom group %s: no node matches %q", group.Name, group.Selector)
+			err := fmt.Errorf(`custom group %s: no node matches %q; "oc get nodes --show-labels" lists their labels`,
+				group.Name, group.Selector)
 			if !group.Lenient {
 				return err
 			}
@@ -166,7 +167,8 @@ func customGroupOf(n *node, custom []CustomGroup) (name string, err error) {
 			continue
 		}
 		if name != "" && name != group.Name {
-			return "", fmt.Errorf("node %s is in two custom groups, %s and %s", n.Name, name, group.Name)
+			return "", fmt.Errorf("node %s is in two custom groups, %s and %s: narrow the selector of one",
+				n.Name, name, group.Name)
 		}
 		name = group.Name
 	}

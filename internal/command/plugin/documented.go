@@ -27,6 +27,9 @@ func newDocumented() *cobra.Command {
 			if opts.Format, err = matrixfile.ParseFormat(format); err != nil {
 				return fmt.Errorf("--format: %w", err)
 			}
+			if platform == "" {
+				return fmt.Errorf("name the platform with --platform: one of %s", strings.Join(documented.Platforms(), ", "))
+			}
 			doc, err := documented.Embedded(platform, topology, release, publishedOnly)
 			if err != nil {
 				return err

@@ -46,7 +46,7 @@ func (g *generate) renderNamespaced(cmd *cobra.Command, format check.Format) (er
 func refuseOtherFlags(cmd *cobra.Command, what string, used ...string) (err error) {
 	cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
 		if flag.Changed && !slices.Contains(used, flag.Name) {
-			err = fmt.Errorf("%s does not use --%s", what, flag.Name)
+			err = fmt.Errorf("%s does not use --%s: leave it out", what, flag.Name)
 		}
 	})
 	return err

@@ -31,7 +31,7 @@ func (g *generate) renderTarget(cmd *cobra.Command, entry target.Entry) error {
 	what := "--format " + entry.Name
 	for _, flag := range []string{"wide", "group", "operator", "audit", "guard-nat", "log-rate"} {
 		if given := cmd.Flags().Lookup(flag); given.Value.String() != given.DefValue {
-			return fmt.Errorf("%s does not use --%s", what, flag)
+			return fmt.Errorf("%s does not use --%s: leave it out", what, flag)
 		}
 	}
 	if err := g.options.HandAll(what, entry.RenderUsage(), cmd.InOrStdin()); err != nil {
@@ -73,7 +73,7 @@ func (g *generate) deliver(cmd *cobra.Command, rendering target.Rendering, repor
 		}
 	}
 	if err != nil {
-		report.Printf("The files were written, and do not serve as they are")
+		report.Printf("The files were written, and do not serve as they are: mend what is listed above, and generate again")
 	}
 	return err
 }

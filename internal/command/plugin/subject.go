@@ -99,7 +99,7 @@ func (s *subject) rows(
 	custom := policy.Policy{Spec: v1alpha1.Spec{Groups: asked.Groups}, Asked: asked}.Options(derive.Options{}, time.Now())
 	rows := audit.AsGenerated(*intent.From).Union(custom.CustomEntries)
 	if len(rows.Flows()) == 0 {
-		return c, fmt.Errorf("--matrix: %s has no rows", s.rules.Origin())
+		return c, fmt.Errorf(`--matrix: %s has no rows: "oc commatrix generate" writes a matrix`, s.rules.Origin())
 	}
 	stated := func(f matrix.Flow) bool { return f.Sources() != matrix.Sources{} }
 	sourceless := !slices.ContainsFunc(intent.From.Flows(), stated)

@@ -148,7 +148,8 @@ func (s Surveyor) Of(snapshot *cluster.Snapshot, found *judge.Survey) (err error
 	for _, stated := range found.Policy.Groups {
 		if !slices.ContainsFunc(found.Groups, func(g derive.Group) bool { return g.Name == stated.Name }) &&
 			stated.NodeSelector == "" {
-			unknown := fmt.Errorf("the policy gives a mode to the group %q, which the cluster does not have", stated.Name)
+			unknown := fmt.Errorf("the policy gives a mode to the group %q, which the cluster does not have: "+
+				"correct or remove it under spec.groups", stated.Name)
 			if !found.Policy.Settled(stated) { // the group that was meant would get the other mode
 				return unknown
 			}

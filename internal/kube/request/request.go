@@ -87,7 +87,7 @@ func List[T any](ctx context.Context, call func() *rest.Request, pageSize int64,
 		case apierrors.IsGone(err): // the pager knows only the reason Expired
 			err = apierrors.NewResourceExpired(err.Error())
 		case err == nil && next != "" && (next == opts.Continue || opts.Limit == 0):
-			err = errors.New("the server's pages do not come to an end")
+			err = errors.New("the server's pages do not come to an end: check any proxy in front of the API server")
 		}
 		all = append(all, items...)
 		return &metav1.List{ListMeta: metav1.ListMeta{Continue: next}}, err

@@ -40,7 +40,7 @@ func parseLine(line string, protocol matrix.Protocol) (socket Socket, listens bo
 	fields := strings.Fields(line)
 	// A raw socket that is connected takes new flows all the same.
 	if len(fields) < columns || !slices.Contains([]string{"LISTEN", "UNCONN"}, fields[state]) && protocol != wire.RawIP {
-		return Socket{}, false, errors.New("not a listening socket")
+		return Socket{}, false, errors.New(`not a listening socket, as "ss -tulpnw" would print it`)
 	}
 	socket, err = parseLocal(fields[local])
 	socket.Protocol = protocol

@@ -57,7 +57,7 @@ func List(ctx context.Context, client *kube.Client) (Roster, error) {
 	}
 	r := Of(list.Items, time.Now())
 	if len(r.Nodes) == 0 {
-		return r, errors.New("the cluster has no Linux node that has joined and is staying")
+		return r, errors.New(`the cluster has no Linux node that has joined and is staying: see "oc get nodes"`)
 	}
 	return r, nil
 }

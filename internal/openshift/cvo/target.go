@@ -69,7 +69,7 @@ func (o *Operator) Resolve(ctx context.Context, t Target) (Target, error) {
 	case len(status.History) == 0 || status.History[0].State != configv1.CompletedUpdate:
 		return t, fmt.Errorf("the cluster is still on its way to %s: let that end first", status.Desired.Version)
 	case t.is(status.Desired.Version, status.Desired.Image):
-		return t, fmt.Errorf("the cluster already runs %s", t)
+		return t, fmt.Errorf(`the cluster already runs %s: "oc adm upgrade" lists the releases that it can go to`, t)
 	case t.Image == "":
 		var versions []string
 		for _, release := range offered {

@@ -118,9 +118,10 @@ func (o *Operator) awaitAcceptance(ctx context.Context, t Target, generation int
 			if !t.Force && (strings.Contains(refusal, "verified") || strings.Contains(refusal, "Precondition")) {
 				refusal += "\n--upgrade-force skips that check, as an unsigned CI release needs"
 			}
-			return fmt.Errorf("the cluster refused the upgrade to %s: %s", t, refusal)
+			return fmt.Errorf(`the cluster refused the upgrade to %s: %s; see "oc adm upgrade"`, t, refusal)
 		case time.Since(start) > o.stallAfter:
-			return errors.Join(fmt.Errorf("the cluster has not accepted the upgrade to %s within %s", t, o.stallAfter), err)
+			return errors.Join(fmt.Errorf(`the cluster has not accepted the upgrade to %s within %s: see "oc adm upgrade"`,
+				t, o.stallAfter), err)
 		}
 		if err := kube.Sleep(ctx, pollInterval); err != nil {
 			return err

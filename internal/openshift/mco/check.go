@@ -116,7 +116,8 @@ func checkPool(pool *mcfgv1.MachineConfigPool) error {
 		return errPaused(pool)
 	}
 	if why := degradation(pool); why != "" {
-		return fmt.Errorf("pool %s is degraded (%s): mend that first", pool.Name, why)
+		return fmt.Errorf(`pool %s is degraded (%s): mend that first; see "oc describe machineconfigpool %[1]s"`,
+			pool.Name, why)
 	}
 	return nil
 }

@@ -80,7 +80,8 @@ func (f *Firewall) suspend(ctx context.Context, holders map[string]string) error
 		return nil
 	}
 	if !f.run.ByPool {
-		return fmt.Errorf("other rules were loaded on %s just now", fanout.Name(nodes))
+		return fmt.Errorf("other rules were loaded on %s just now, by another run or rollout: wait for it to end, "+
+			`and see "oc commatrix firewall status"`, fanout.Name(nodes))
 	}
 	f.run.Progress.Warn("the firewall of " + fanout.Name(nodes) + " gives way to the run's, and is restored at its end")
 	f.run.touched = f

@@ -56,7 +56,7 @@ func (n Need) Failed(err error) error {
 	return &Unmet{n, err}
 }
 
-var errPanicked = errors.New("what this spec needs panicked in an earlier one")
+var errPanicked = errors.New("what this spec needs panicked in an earlier one: ginkgo.log has the stack")
 
 // once is the value of a need, which is made once.
 type once[T any] struct {

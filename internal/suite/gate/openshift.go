@@ -66,7 +66,7 @@ func (r *Run) preflightOpenShift(ctx context.Context, groups []derive.Group) (er
 // lookAhead takes --for-release from the upgrade's target. Nobody asked for that, so it cannot stop the run.
 func (r *Run) lookAhead() {
 	release := r.UpgradeTo.Release()
-	err := errors.New("its release is not known, which --for-release would say")
+	err := errors.New("its release is not known: name it with --for-release")
 	if release != "" {
 		_, err = r.Documents.AddedBy(release, r.Profile)
 	}
