@@ -19,7 +19,7 @@ type largeFile struct {
 }
 
 // maxYAMLLines is the limit of YAML that is parsed in one piece.
-const maxYAMLLines = 1_000_000
+const maxYAMLLines = 750_000
 
 func (f largeFile) write(b *testing.B) string {
 	b.Helper()
@@ -47,7 +47,7 @@ const (
 var atTheLimit = []largeFile{
 	{"entries-csv", withEntries, 16, "Protocol,Port,NodeGroup,Service\n", "TCP,#P,pool-1,svc#I\n", ""},
 	{"entries-csv-repeats", withEntries, 16, "Protocol,Port\n", "TCP,22\n", ""},
-	{"entries-json", withEntries, 16, "[", `{"protocol":"TCP","port":#P,"service":"#I"},`, `{"protocol":"TCP","port":22}]`},
+	{"entries-json", withEntries, 16, "[", `{"protocol":"TCP","port":#P,"service":"#I"},`, `{"protocol":"gre"}]`},
 	{"entries-yaml", withEntries, 16, "", "- protocol: TCP\n  port: #P\n  service: s#I\n", ""},
 
 	{"object-json", withDump, 64, "{" + bigPod + `, "env": [`, `{"name":"V#I","value":"#P"},`, `{}]}]}}`},
@@ -55,15 +55,15 @@ var atTheLimit = []largeFile{
 		"object-yaml-whole", withDump, 64,
 		"apiVersion: v1\nkind: Pod\nmetadata:\n  name: big\n  namespace: shop\nstatus:\n  phase: Running\nspec:\n" +
 			"  hostNetwork: true\n  nodeName: node-1\n  containers:\n  - name: a\n    env:\n",
-		"    - name: V#I\n      value: " + strings.Repeat("v", 98) + "\n", "",
+		"    - name: V#I\n      value: " + strings.Repeat("v", 143) + "\n", "",
 	},
 	{
 		"list-yaml-whole", withDump, 64, "{apiVersion: v1, kind: List, items: [\n",
 		" {apiVersion: v1,\n kind: Service,\n metadata: {name: s#I,\n namespace: shop,\n annotations: {note: " +
-			strings.Repeat("v", 250) + "}},\n spec: {ports: [{port: #P}]}},\n", "]}\n",
+			strings.Repeat("v", 390) + "}},\n spec: {ports: [{port: #P}]}},\n", "]}\n",
 	},
 	{
-		"sockets", "generate --sockets=node-1=", 64, "udp UNCONN 0 0 *:111 *:*\n",
+		"sockets", "generate --sockets=node-1=", 32, "udp UNCONN 0 0 *:111 *:*\n",
 		`tcp LISTEN 0 4096 #A:#P 0.0.0.0:* users:(("server",pid=#I,fd=3))` + "\n", "",
 	},
 

@@ -156,16 +156,20 @@ func (r Reading) Listener(protocol matrix.Protocol, ports matrix.PortRange) (Soc
 // Exposed returns one socket for each port and holder that takes traffic from outside, and is not ours. It
 // has the clients of all that it stands for.
 func (r Reading) Exposed() []Socket {
+	type identity struct {
+		protocol matrix.Protocol
+		port     uint16
+		holder   string
+		early    bool
+	}
 	var found []Socket
+	places := map[identity]int{}
 	for _, s := range r.Sockets {
-		same := slices.IndexFunc(found, func(other Socket) bool {
-			return other.Protocol == s.Protocol && other.Port == s.Port && other.Holder().Name == s.Holder().Name &&
-				other.Early == s.Early
-		})
-		switch {
+		id := identity{s.Protocol, s.Port, s.Holder().Name, s.Early}
+		switch same, known := places[id]; {
 		case s.Loopback(), s.Ours():
-		case same < 0:
-			found = append(found, s)
+		case !known:
+			places[id], found = len(found), append(found, s)
 		default:
 			first := &found[same]
 			first.Asking = first.Asking && s.Asking

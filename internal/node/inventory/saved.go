@@ -16,7 +16,7 @@ import (
 )
 
 // maxListing is some hundred thousand sockets.
-const maxListing = 64 << 20
+const maxListing = 32 << 20
 
 const rawPrefix = "raw-ss-"
 

@@ -149,6 +149,7 @@ func TestUpgrade(t *testing.T) {
 }
 
 func TestResolve(t *testing.T) {
+	const others = `: "oc adm upgrade" lists the releases that it can go to`
 	for asked, want := range map[Target]string{
 		{Version: "4.21.0"}:                        "4.21.0 (" + next.Image + ") of 4.21.0",
 		{Image: next.Image}:                        "4.21.0 (" + next.Image + ") of 4.21.0",
@@ -157,8 +158,8 @@ func TestResolve(t *testing.T) {
 		{Image: "example.test:5000/r@sha256:abc"}:  "example.test:5000/r@sha256:abc of ",
 		{Version: "4.21.1"}: `4.21.1 is not among the cluster's recommended updates ["4.21.0"]: name its image with ` +
 			"--upgrade-to-image",
-		{Version: "4.20.0"}: "the cluster already runs 4.20.0",
-		{Image: old.Image}:  "the cluster already runs " + old.Image,
+		{Version: "4.20.0"}: "the cluster already runs 4.20.0" + others,
+		{Image: old.Image}:  "the cluster already runs " + old.Image + others,
 	} {
 		o, _ := mock(nil)
 		resolved, err := o.Resolve(t.Context(), asked)

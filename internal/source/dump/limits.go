@@ -36,7 +36,7 @@ type limits struct {
 
 var defaultLimits = limits{
 	file: 16 * gib, object: 64 * mib, held: gib, allowance: 256 * mib, ratio: 400, layers: 6, files: 2_000_000,
-	window: 128 * mib, lines: 1_000_000, lists: 8, depth: 10_000,
+	window: 128 * mib, lines: 750_000, lists: 8, depth: 10_000,
 }
 
 // errRefused marks the limits that end the whole walk, since going on could take for ever.

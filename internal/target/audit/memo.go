@@ -78,8 +78,8 @@ func (n *numbering) of(p Peers) int {
 	})
 }
 
-// shape is equal for cells in which every sender has the same fate, and is as much needed, by the rules and needs at the
-// same places in their lists.
+// shape is equal for cells in which every sender has the same fate, and is as much needed, by the rules and needs at
+// the same places in their lists.
 func (c *comparison) shape(at cell) int {
 	text := make([]byte, 0, 256) // which stays on the stack
 	add := func(number int, flags ...bool) {
