@@ -3,6 +3,7 @@ package page
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -48,23 +49,23 @@ type wire struct {
 const unstated = "not stated"
 
 // statedTalks returns who may talk to whom, by the rows' sources.
-func statedTalks(rows []row) []Talk {
-	talks := make([]Talk, 0, len(rows))
-	for _, r := range rows {
-		peers := r.Sources().List()
-		if len(peers) == 0 {
-			peers = []string{unstated}
-		}
-		for _, peer := range peers {
-			if r.Direction == matrix.Ingress && !r.Unlisted {
-				talks = append(talks, Talk{peer, r.Flow})
+func statedTalks(rows []row) iter.Seq[Talk] {
+	return func(yield func(Talk) bool) {
+		for _, r := range rows {
+			peers := r.Sources().List()
+			if len(peers) == 0 {
+				peers = []string{unstated}
+			}
+			for _, peer := range peers {
+				if r.Direction == matrix.Ingress && !r.Unlisted && !yield(Talk{peer, r.Flow}) {
+					return
+				}
 			}
 		}
 	}
-	return talks
 }
 
-func diagramOf(talks []Talk) diagram {
+func diagramOf(talks iter.Seq[Talk]) diagram {
 	type pair struct{ peer, group string }
 	var (
 		d             diagram
@@ -72,7 +73,7 @@ func diagramOf(talks []Talk) diagram {
 		flows         = map[pair][]span{}
 	)
 	bundleOf := d.bundle(talks)
-	for _, talk := range talks {
+	for talk := range talks {
 		p := pair{cmp.Or(bundleOf[talk.Peer], talk.Peer), talk.To.Group}
 		if flows[p] == nil {
 			peers, groups = append(peers, p.peer), append(groups, p.group)
@@ -120,9 +121,9 @@ func diagramOf(talks []Talk) diagram {
 }
 
 // bundle gives one name to networks that talk to the same ports, as the ranges of a cloud's health checks do.
-func (d *diagram) bundle(talks []Talk) (bundleOf map[string]string) {
+func (d *diagram) bundle(talks iter.Seq[Talk]) (bundleOf map[string]string) {
 	targets := map[string][]string{}
-	for _, talk := range talks {
+	for talk := range talks {
 		if strings.Contains(talk.Peer, "/") {
 			targets[talk.Peer] = append(targets[talk.Peer], talk.To.Group+" "+talk.To.String())
 		}

@@ -25,6 +25,7 @@ type view struct {
 	Since            *since
 	Additions        *additions
 	Policy           *policyView
+	Ungoverned       []string
 	LeftOut          []difference
 }
 
@@ -37,14 +38,15 @@ func viewOf(p Page) *view {
 	if p.Run != nil {
 		failures = p.Run.Failures
 	}
-	// This needs much memory for a moment, and so comes while the rows take none.
+	// These copy the matrix for a moment, and so come while the rows take none.
 	v.Comparison = compare(p.Survey, p.Document, p.Operator != "")
+	v.Since, v.Policy, v.Ungoverned = sinceOf(&p.Facts), policyOf(p.Survey), ungoverned(&p.Facts)
 	v.Groups = groupsOf(&p.Facts)
 	v.Rows, v.Decisions = rowsOf(&p.Facts, v.Groups, failures), decisionsOf(&p.Facts)
-	v.Picture, v.Stated = pictureOf(v.Groups, v.Rows), diagramOf(statedTalks(v.Rows))
+	v.Stated, v.Picture = diagramOf(statedTalks(v.Rows)), pictureOf(v.Groups, v.Rows)
 	observed, _ := p.Usage.apart()
-	v.Observed = diagramOf(observed)
-	v.Since, v.Additions, v.Policy = sinceOf(&p.Facts), additionsOf(v), policyOf(p.Survey)
+	v.Observed = diagramOf(slices.Values(observed))
+	v.Additions = additionsOf(v)
 	if leftOut := p.Survey.LeftOut; p.Operator == "" {
 		if p.Group != "" {
 			leftOut = leftOut.For(p.Group)
@@ -96,14 +98,11 @@ func (v *view) Doubts() []string {
 	return doubts
 }
 
-// Ungoverned returns what the rules leave open beyond the matrix's word.
-func (v *view) Ungoverned() []string {
-	if v.Survey == nil {
-		return nil
-	}
-	lines := v.Survey.Ungoverned(v.RuleOptions)
-	if v.Rules != nil {
-		if ports := v.Rules.ForTests.For(matrix.EveryGroup, v.Rules.ForTests.Groups()...).Flows(); len(ports) > 0 {
+// ungoverned returns what the rules leave open beyond the matrix's word.
+func ungoverned(f *Facts) []string {
+	lines := f.Survey.Ungoverned(f.RuleOptions)
+	if f.Rules != nil {
+		if ports := f.Rules.ForTests.For(matrix.EveryGroup, f.Rules.ForTests.Groups()...).Flows(); len(ports) > 0 {
 			lines = append(lines, fmt.Sprintf("the rules also opened %v, for the tests alone", ports))
 		}
 	}
