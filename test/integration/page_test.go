@@ -54,7 +54,7 @@ func TestEveryKindOfRunLeavesAPage(t *testing.T) {
 	})
 	t.Run("perimeter", func(t *testing.T) {
 		text := perimeter(t, noKubeconfig, installerRules(t, `"6081", `, "")...).page(t)
-		NewWithT(t).Expect(section(text, "audits")).To(ContainSubstring("udp/6081 on worker is closed"))
+		NewWithT(t).Expect(section(text, "audits")).To(ContainSubstring("on master, worker: udp/6081 (geneve)"))
 		NewWithT(t).Expect(section(text, "picture")).To(ContainSubstring(`udp/6081</code> <em class="bad">fails`))
 	})
 	t.Run("bad usage", func(t *testing.T) {

@@ -1,9 +1,9 @@
 package page
 
-import "net/url"
+import "regexp"
+
+// plainAddress has no character that could end an attribute or start a reference in it. See twiceSafe.
+var plainAddress = regexp.MustCompile(`^https?://\w[\w.:/?#=%~@+,-]*$`)
 
 // Linkable reports whether a waiver's ticket is an address that a browser can open. Any other is shown as text.
-func (w Waived) Linkable() bool {
-	address, err := url.Parse(w.Link)
-	return err == nil && address.Host != "" && (address.Scheme == "https" || address.Scheme == "http")
-}
+func (w Waived) Linkable() bool { return plainAddress.MatchString(w.Link) }

@@ -8,6 +8,7 @@ import (
 
 	. "github.com/onsi/gomega"
 
+	"github.com/commatrix-tests/commatrix-tests/internal/suite/gate"
 	"github.com/commatrix-tests/commatrix-tests/internal/suite/report"
 	"github.com/commatrix-tests/commatrix-tests/internal/suite/waiver"
 )
@@ -30,6 +31,9 @@ func TestThePageIsGreenOnlyIfTheSummaryIs(t *testing.T) {
 	stopped := report.Summary{Specs: specs{passed, unfinished}}
 	stopped.Stopped(errors.New("interrupt signal received"))
 
+	unmet := failed
+	unmet.Stop = report.Stop{Need: gate.NeedFirewall, Cause: "no nft"}
+
 	cases := map[string]struct {
 		summary             report.Summary
 		tone, verdict, says string
@@ -45,6 +49,7 @@ func TestThePageIsGreenOnlyIfTheSummaryIs(t *testing.T) {
 		"teardown alone": {report.Summary{Specs: specs{teardown}}, "bad", "Failed", "No spec passed"},
 		"no spec":        {report.Summary{Error: "unknown flag"}, "bad", "Failed", "unknown flag"},
 		"killed":         {report.Summary{Specs: specs{passed, leftBehind}}, "bad", "Failed", "commatrix-tests cleanup"},
+		"a failed need":  {report.Summary{Specs: specs{unmet, unmet}}, "bad", "Failed", "2 specs could not run without"},
 		"interrupted":    {stopped, "bad", "Failed", "interrupt signal received"},
 	}
 	for name, c := range cases {
@@ -53,6 +58,9 @@ func TestThePageIsGreenOnlyIfTheSummaryIs(t *testing.T) {
 			g.Expect(text).To(MatchRegexp(`<header id="verdict" class="%s">\s*<div><h1>%s`, c.tone, c.verdict))
 			g.Expect(text).To(ContainSubstring("<title>" + c.verdict))
 			g.Expect(text).To(ContainSubstring(c.says))
+			if c.tone == "bad" {
+				g.Expect(text).NotTo(ContainSubstring("Nothing needs mending"))
+			}
 		})
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/commatrix-tests/commatrix-tests/internal/finding"
 	"github.com/commatrix-tests/commatrix-tests/internal/output/page"
 	"github.com/commatrix-tests/commatrix-tests/internal/progress"
+	"github.com/commatrix-tests/commatrix-tests/internal/suite/gate"
 	"github.com/commatrix-tests/commatrix-tests/internal/suite/waiver"
 )
 
@@ -21,6 +22,7 @@ func (s *Summary) steps() (steps []page.Step) {
 			Command: "commatrix-tests cleanup",
 		})
 	}
+	steps = append(steps, s.stopSteps()...)
 	for _, failed := range s.byCause() {
 		steps = append(steps, s.mend(failed))
 	}
@@ -39,6 +41,27 @@ func (s *Summary) steps() (steps []page.Step) {
 		})
 	}
 	return append(steps, s.reviews()...)
+}
+
+// stopSteps has one step for each need that failed, however many specs it stopped.
+func (s *Summary) stopSteps() (steps []page.Step) {
+	var seen []Stop
+	for _, r := range s.Specs {
+		if !r.stopped() || slices.Contains(seen, r.Stop) {
+			continue
+		}
+		seen = append(seen, r.Stop)
+		stopped := s.titles(func(other Result) bool { return other.Stop == r.Stop })
+		step := page.Step{
+			Title: progress.Count(len(stopped), "spec") + " could not run without " + r.Stop.Need.Name,
+			Specs: few(stopped), Messages: []string{r.Stop.Cause}, Advice: r.Stop.Need.Next,
+		}
+		if r.Stop.Need == gate.NeedTime {
+			step.Advice = "The run stopped, so nothing is known of what it had yet to check. " + step.Advice
+		}
+		steps = append(steps, step)
+	}
+	return steps
 }
 
 // mend returns the step for specs that failed for one cause.
