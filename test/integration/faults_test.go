@@ -23,7 +23,7 @@ func TestFaults(t *testing.T) {
 		underFault("the API server is away for 30 s", apiServerAway),
 		underFault("a node reboots before confirmation", rebootedEarly),
 		underFault("a node is NotReady from the start", notReady),
-		subtest{"the controller is killed at each step, and halts after a failed trial", controllerKilled},
+		subtest{"the controller is killed at each step and halts after a failed trial", controllerKilled},
 	)
 }
 

@@ -21,7 +21,7 @@ func TestOpenShiftAtLength(t *testing.T) {
 		onPools("a removal that a pause stops is safe, and can be finished", pausedRemoval),
 		onPools("a removal flushes nothing though the policy keeps being put back", enforcedPolicy),
 		onPools("a change is staged by pool, and a pool with a cordoned node waits", stagedByPool),
-		onPools("the controller rolls out MachineConfigs, and waits for a paused pool", controlledByPool),
+		onPools("the controller rolls out MachineConfigs and waits for a paused pool", controlledByPool),
 		onPools("CRC gets no MachineConfig and no reboot", likeCRC),
 		// Last, since it cannot be undone.
 		subtest{"the whole suite is green", wholeSuiteOnOpenShift},
@@ -162,7 +162,7 @@ func stagedByPool(t *testing.T, c *cluster) {
 	part := policyFile(t, "{rows: [{protocol: VRRP, nodeSelector: kubernetes.io/hostname=w1}]}")
 	c.firewall(t, "apply", "--policy", part).Expect(t, 2, "only a part of pool worker", "No rule was changed")
 	c.firewall(t, "apply", "--custom-node-group=edge=kubernetes.io/hostname=w1", "--group=worker").
-		Expect(t, 2, "group edge (w1) is not a MachineConfigPool", "No rule was changed")
+		Expect(t, 2, "group edge (node w1) is not a MachineConfigPool", "No rule was changed")
 
 	g.Expect(c.firewall(t, "apply", "--nodes=kubernetes.io/hostname=w1").Must(t).Stderr).To(ContainSubstring("staged"))
 	g.Expect(c.rulesOn(t, "w1")).NotTo(BeEmpty())
