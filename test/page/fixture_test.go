@@ -89,7 +89,7 @@ func madeUp(name func(string) string, more int) *report.Summary {
 	found := finding.Verdict{
 		Findings: []matrix.Finding{closed}, Warnings: []string{name("a warning")}, Notes: []string{name("a remark")},
 	}
-	grounds := waiver.Grounds{Reason: name("a known bug"), Link: name("https://bugs.example/?a=1&b=2"), Expires: "2030-01-01"}
+	grounds := waiver.Grounds{Reason: name("a known bug"), Link: name("https://b.example/?a&b"), Expires: "2030-01-01"}
 	return &report.Summary{
 		Version: name("v1"),
 		Cluster: report.Cluster{Server: name("https://api.example"), Release: name("4.20"), Nodes: []string{m1, w1, w2}},
