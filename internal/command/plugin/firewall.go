@@ -103,7 +103,7 @@ func newRemove(connection *kube.Flags) *cobra.Command {
 	flags := onNodes{connection: connection}
 	cmd := &cobra.Command{
 		Use:   "remove",
-		Short: "Take the rules off every node, and leave nothing behind",
+		Short: "Take the rules off every node, with their files and units",
 		Long: `Take off every node the rules that "firewall apply" loaded, with their files, units and MachineConfigs,
 and delete any pods that a killed command left. It can be repeated, and leaves alone any other firewall.
 The stored policy stays for the next "firewall apply", and until then the controller loads no rules.`,

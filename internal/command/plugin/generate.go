@@ -76,7 +76,7 @@ Formats:
 	}
 	flags := cmd.Flags()
 	flags.SortFlags = false
-	flags.StringVar(&g.format, "format", "csv", "The `format` to write, one of those above")
+	flags.StringVar(&g.format, "format", "csv", "The `format` to write")
 	flags.StringVarP(&g.namespace, "namespace", "n", "", "The `namespace`, for "+strings.Join(namespacedNames(), ", "))
 	flags.StringVar(&g.destDir, "destDir", "communication-matrix", "The `directory` to write to, or - for standard output")
 	flags.BoolVar(&g.table.Wide, "wide", false, "Append the columns Sources, Path, Evidence, Operator and Action")
