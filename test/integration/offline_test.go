@@ -71,6 +71,18 @@ func TestAFailedPreconditionIsSaidOnce(t *testing.T) {
 	g.Expect(strings.Count(r.Stderr, cause)).To(Equal(1), "a reader of the log is told too")
 }
 
+func TestAWideningOfTheBaselineFails(t *testing.T) {
+	const noWider = "validation: the live matrix is no wider than the baseline"
+	first := offline(t, nil, "--from", smallDump, "--focus", "is generated")
+	args := []string{"--from", smallDump, "--focus", "baseline", "--baseline", first.dir}
+	offline(t, nil, args...).expectGreen(t, 1)
+	with := func(row string) []string {
+		return append(args, "--custom-entries-file", file(t, "rows.csv", "Protocol,Port,NodeGroup,Action\n"+row))
+	}
+	offline(t, nil, with("TCP,7000,worker,allow")...).expectRed(t, reasons{noWider: {"tcp/7000"}})
+	offline(t, nil, with("TCP,9100,worker,deny")...).expectGreen(t, 1)
+}
+
 func TestAnAddOnFailsOnlyUnderStrictUnlessExcused(t *testing.T) {
 	g := NewWithT(t)
 	args := []string{"--from", smallDump, "--focus", "is documented"}

@@ -102,7 +102,7 @@ func (e *extension) newRunSuiteCommand() *cobra.Command {
 					args[0], validationSuite)
 			}
 			var names []string
-			for _, spec := range specs {
+			for _, spec := range slices.DeleteFunc(specs, conformance.Spec.NeedsBaseline) {
 				names = append(names, spec.Name())
 			}
 			return e.runTests(cmd, &flags, names)
