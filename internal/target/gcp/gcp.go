@@ -20,6 +20,8 @@ type rules struct {
 	effective []network
 	orders    map[network]order
 	opts      target.Options
+	// known holds the VPC rules that have been read.
+	known map[ruleID]*rule
 }
 
 // Audit implements target.Rules.

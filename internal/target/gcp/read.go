@@ -16,7 +16,7 @@ func (Target) Read(inputs []target.Input, opts target.Options) (target.Rules, er
 	if err != nil {
 		return nil, err
 	}
-	r := &rules{orders: map[network]order{}, opts: opts}
+	r := &rules{orders: map[network]order{}, known: map[ruleID]*rule{}, opts: opts}
 	var listed bool // whether any file is a list of rules, even an empty one
 	for _, document := range documents {
 		var kind string
@@ -63,6 +63,11 @@ func (r *rules) read(item target.Document) (err error) {
 	return err
 }
 
+type ruleID struct {
+	network network
+	name    string
+}
+
 func (r *rules) readFirewall(item target.Document) (*rule, error) {
 	var written firewall
 	if err := item.Decode(&written); err != nil {
@@ -72,10 +77,10 @@ func (r *rules) readFirewall(item target.Document) (*rule, error) {
 	if err != nil {
 		return nil, item.Errorf("%w", err)
 	}
-	i := slices.IndexFunc(r.vpc, func(o *rule) bool { return o.name == read.name && o.network == read.network })
-	if i < 0 {
-		r.vpc = append(r.vpc, read)
-	} else if !reflect.DeepEqual(r.vpc[i].firewall(), read.firewall()) {
+	id := ruleID{read.network, read.name}
+	if earlier := r.known[id]; earlier == nil {
+		r.vpc, r.known[id] = append(r.vpc, read), read
+	} else if !reflect.DeepEqual(earlier.firewall(), read.firewall()) {
 		return nil, item.Errorf("%s is given twice, and differs: fetch the files again", read)
 	}
 	return read, nil
