@@ -5,6 +5,7 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"sort"
 
 	"go4.org/netipx"
 
@@ -82,25 +83,34 @@ func Decide(m matrix.Matrix, group string, opts Options) (Decisions, error) {
 	return d, nil
 }
 
-// cut sorts the rows of one protocol into stretches.
+// cut sorts the rows of one protocol into stretches. Ports that no row has are in none.
 func (o Options) cut(m matrix.Matrix, protocol matrix.Protocol) (all []stretch) {
 	var edges []int
+	var listed []matrix.PortRange
 	for row := range m.All() {
 		if row.Protocol == protocol {
-			edges = append(edges, int(row.Ports.Min), int(row.Ports.Max)+1)
+			edges, listed = append(edges, int(row.Ports.Min), int(row.Ports.Max)+1), append(listed, row.Ports)
 		}
 	}
 	slices.Sort(edges)
 	edges = slices.Compact(edges)
-	all = slices.Grow(all, len(edges))
+	covered := matrix.NewPortSet(listed...)
+	var parts []matrix.PortRange
 	for i := 1; i < len(edges); i++ {
-		all = append(all, stretch{ports: matrix.PortRange{Min: uint16(edges[i-1]), Max: uint16(edges[i] - 1)}})
+		if ports := (matrix.PortRange{Min: uint16(edges[i-1]), Max: uint16(edges[i] - 1)}); covered.Contains(ports) {
+			parts = append(parts, ports)
+		}
+	}
+	all = make([]stretch, len(parts))
+	for i, ports := range parts {
+		all[i].ports = ports
 	}
 	for row := range m.All() {
 		if row.Protocol != protocol {
 			continue
 		}
-		for i, _ := slices.BinarySearch(edges, int(row.Ports.Min)); edges[i] <= int(row.Ports.Max); i++ {
+		i := sort.Search(len(parts), func(i int) bool { return parts[i].Min >= row.Ports.Min })
+		for ; i < len(parts) && parts[i].Min <= row.Ports.Max; i++ {
 			switch s := &all[i]; {
 			case row.DeniesTheRest():
 				s.restDenied = true
