@@ -12,7 +12,7 @@ import (
 // largeFile is a file that repeats a row up to a limit. In the row, #I is its number, #P a port and #A an address.
 type largeFile struct {
 	name string
-	// command stands before the file's path.
+	// command stands before the file's path, and has it also in place of FILE.
 	command         string
 	mib             int
 	head, row, tail string
@@ -87,6 +87,16 @@ var atTheLimit = []largeFile{
 		`{"name":"icmp","network":"demo-network","sourceRanges":["10.0.0.0/16"],"allowed":[{"IPProtocol":"icmp"}]}]`,
 	},
 	{
+		"firewalld", "audit firewalld --target-group=pool-1=FILE ", 32, `<zone><interface name="eth0"/>`,
+		`<rule family="ipv4"><source address="10.0.0.0/16"/><port port="#P" protocol="tcp"/><accept/></rule>`, "</zone>",
+	},
+	{
+		"nmap", "audit nmap ", 32, `<nmaprun scanner="nmap"><scaninfo type="syn" protocol="tcp" services="1-65535"/>`,
+		`<host><status state="up"/><address addr="#A" addrtype="ipv4"/><ports><extraports state="filtered" count="65534"/>` +
+			`<port protocol="tcp" portid="22"><state state="open" reason="syn-ack"/></port></ports></host>`,
+		`<runstats><finished exit="success"/></runstats></nmaprun>`,
+	},
+	{
 		"nft", "audit nft ", 32, `{"nftables":[`,
 		`{"chain":{"family":"ip","table":"kube-proxy","name":"service-#I"}},{"rule":{"family":"ip","table":"kube-proxy",` +
 			`"chain":"service-#I","handle":#I,"expr":[{"match":{"op":"==","left":{"payload":{"protocol":"tcp",` +
@@ -99,7 +109,8 @@ var atTheLimit = []largeFile{
 func BenchmarkLimits(b *testing.B) {
 	for _, file := range atTheLimit {
 		b.Run(file.name, func(b *testing.B) {
-			args := append(strings.Split(file.command+file.write(b), " "), "--from", pools(b, 1))
+			command := strings.ReplaceAll(file.command+"FILE", "FILE", file.write(b))
+			args := append(strings.Split(command, " "), "--from", pools(b, 1))
 			if args[0] == "generate" {
 				args = append(args, "--destDir", b.TempDir())
 			}

@@ -62,8 +62,9 @@ func (s *scans) Audit(c audit.Cluster) (v finding.Verdict, err error) {
 				"may be left out: scan with -Pn, or name the nodes with --target-group %[1]s=ADDRESS,...", group)
 		}
 	}
+	c.Machine = slices.Clip(c.Machine)
 	for _, address := range scanned { // a node that has an IPv6 address needs its rows in that family too
-		c.Machine = append(slices.Clone(c.Machine), netip.PrefixFrom(address, address.BitLen()))
+		c.Machine = append(c.Machine, netip.PrefixFrom(address, address.BitLen()))
 	}
 	needs := c.Needs(audit.Interface, s.opts.RestrictSources)
 	var placed []netip.Addr
