@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -71,7 +72,9 @@ func TestJUnitHasTheSameCasesWhateverWasFound(t *testing.T) {
 		return names
 	}
 	listed := program.Run(t, tests(t, noKubeconfig, "list", "--suite", "validation", "-o", "names")).Must(t).Stdout
-	want := strings.Split(listed+report.RunCase, "\n")
+	want := slices.DeleteFunc(strings.Split(listed+report.RunCase, "\n"), func(name string) bool {
+		return strings.HasSuffix(name, "the baseline") // which is part of a run only with --baseline
+	})
 	for _, args := range [][]string{strangers(t), strangers(t, "7001", "7002"), {"--from", smallDump}, nil} {
 		g.Expect(names(offline(t, nil, args...))).To(Equal(want), "%q", args)
 	}

@@ -45,12 +45,12 @@ func TestThePerimeterFailsOnMissingUnknownAndTheWorld(t *testing.T) {
 	g, gcp := NewWithT(t), auditOf("gcp")
 	r := perimeter(t, noKubeconfig, append(installerRules(t, "", ""), "--strict")...)
 	r.expectGreen(t, 1)
-	g.Expect(r.spec(t, gcp).Warnings).To(ContainElement(HavePrefix("excess: udp/4789 on worker")))
+	g.Expect(r.spec(t, gcp).Warnings).To(ContainElement(MatchRegexp(`^excess: .*\n +on master, worker: .*udp/4789`)))
 
 	for want, change := range map[string][2]string{
-		"udp/6081 on worker is closed":          {`"6081", `, ""},
-		"tcp/22 on worker is open to the world": {"10.0.0.0/16", "0.0.0.0/0"},
-		"may be open or closed":                 {"sourceTags: [c-control-plane]", "sourceServiceAccounts: [a@b]"},
+		"on master, worker: udp/6081":      {`"6081", `, ""},
+		"is open to the world (0.0.0.0/0)": {"10.0.0.0/16", "0.0.0.0/0"},
+		"may be open or closed":            {"sourceTags: [c-control-plane]", "sourceServiceAccounts: [a@b]"},
 	} {
 		perimeter(t, noKubeconfig, installerRules(t, change[0], change[1])...).expectRed(t, reasons{gcp: {want}})
 	}
