@@ -71,6 +71,8 @@ func TestExtensionsQualifiersSelectItsOwnTestsAndNoOthers(t *testing.T) {
 	g.Expect(err).NotTo(HaveOccurred())
 
 	all := strictly[[]originTest](t, ask(t, "list", "--suite", "conformance"))
+	// The spec of --baseline is never listed to openshift-tests.
+	all = slices.DeleteFunc(all, func(test originTest) bool { return strings.HasSuffix(test.Name, "baseline") })
 	foreign := all[0]
 	foreign.Source = "openshift:payload:hyperkube"
 	var selected []originTest

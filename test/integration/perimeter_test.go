@@ -81,7 +81,7 @@ func TestValidationAndThePerimeterShareADump(t *testing.T) {
 	r := both("", "")
 	NewWithT(t).Expect(r.Code).To(BeZero())
 	NewWithT(t).Expect(r.in(report.Passed)).To(HaveExactElements(generated, documented, inUse, auditOf("gcp")))
-	both(`"6081", `, "").expectRed(t, reasons{auditOf("gcp"): {"udp/6081 on worker is closed"}})
+	both(`"6081", `, "").expectRed(t, reasons{auditOf("gcp"): {"on master, worker: udp/6081"}})
 }
 
 func TestThePerimeterForAReleaseRequiresWhatThatAdds(t *testing.T) {

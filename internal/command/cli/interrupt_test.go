@@ -18,7 +18,9 @@ func interrupted(t *testing.T, do func(ctx context.Context) error) (after time.D
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		root := &cobra.Command{SilenceErrors: true, SilenceUsage: true}
-		root.AddCommand(&cobra.Command{Use: "do", RunE: func(cmd *cobra.Command, _ []string) error { return do(cmd.Context()) }})
+		root.AddCommand(&cobra.Command{
+			Use: "do", RunE: func(cmd *cobra.Command, _ []string) error { return do(cmd.Context()) },
+		})
 		root.SetArgs([]string{"do"})
 		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 		defer cancel()

@@ -71,6 +71,9 @@ Exit codes: 0 if nothing needed was dropped, 1 if something was, or if a node's 
 				if err != nil {
 					return err
 				}
+				if len(report.Drops)+len(report.Findings) == 0 {
+					v.Report.Printf("No node has recorded a drop in the last hour, so there is nothing to decide.")
+				}
 				return errors.Join(report.write(cmd.OutOrStdout(), format), report.mend(destDir, v.Report))
 			})
 		},

@@ -183,7 +183,7 @@ func (r row) terms() string {
 	switch enforced := r.flow.Enforced(); enforced {
 	case matrix.Sources{}:
 	case r.flow.Sources():
-		terms += ", always enforced"
+		terms += ", with or without --restrict-sources"
 	default:
 		terms += "; without --restrict-sources the rules admit " + strings.Join(enforced.List(), ", ")
 	}

@@ -54,7 +54,7 @@ func listCommand[T fmt.Stringer](use, short string, list func() ([]T, error)) *c
 
 // specsOf takes the suites of "run", and the extension's.
 func specsOf(suites []string) ([]conformance.Spec, error) {
-	if len(suites) == 0 {
+	if len(suites) == 0 || slices.Equal(suites, []string{validationSuite.Name}) {
 		return extensionSpecs(), nil
 	}
 	names := slices.Clone(suites)
