@@ -187,19 +187,21 @@ func controllerKilled(t *testing.T, c *cluster) {
 	c.kubectl(t, "wait", "--for=condition=Established", "customresourcedefinitions", "--all")
 	c.kubectl(t, "create", "--filename",
 		policyFile(t, "{reconcile: Automatic, rollout: {watchFor: 5s, confirmWithin: 20s}}"))
+	kill := func() { c.on(t, "w2", "pkill --signal KILL --full ^/usr/bin/commatrix-controller") }
 	killWhen := func(script string) {
 		t.Helper()
 		g.Eventually(func() string { return c.on(t, "w1", script+" || true") }).ShouldNot(BeEmpty())
-		c.on(t, "w2", "pkill --signal KILL --full ^/usr/bin/commatrix-controller")
+		kill()
 	}
 	const onTrial = "systemctl is-active commatrix-undo.timer | grep -x active"
-	killWhen("find /etc/commatrix -maxdepth 0 2>/dev/null; pgrep --full debug- | sed 1d")
+	g.Eventually(func() string { return c.kubectl(t, "get", "namespaces") }).Should(ContainSubstring("plugin-auto-"))
+	kill()
 	killWhen(onTrial)
 	g.Eventually(func() string { return c.on(t, "w1", onTrial+" || true") }).Should(BeEmpty())
 	c.kubectl(t, "get", "--raw", "/api/v1/nodes/w1/proxy/healthz")
 	killWhen("find /etc/commatrix/firewall.nft 2>/dev/null")
 	c.await(t, v1alpha1.Progressing, "UpToDate")
-	c.firewall(t, "verify", "--require=enforce").Must(t)
+	c.firewall(t, "verify", "--require=enforce", "--destDir", t.TempDir()).Must(t)
 
 	// The inventory cannot refuse this, since the sender is never answered.
 	c.daemon(t, "w1", "collector", "socat -u UDP-RECV:7050 /dev/null")

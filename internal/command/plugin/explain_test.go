@@ -11,7 +11,8 @@ func TestExplain(t *testing.T) {
 	for question, want := range map[string][]string{
 		"tcp/9100": {
 			"tcp/9100 is closed on group master (1 node)\n  no object",
-			"tcp/9100 is open on group worker (1 node)\n  tcp/9100: required; sources: 10.0.0.0/8, with or without --restrict-sources\n    - pod: ",
+			"tcp/9100 is open on group worker (1 node)\n  tcp/9100: required; sources: 10.0.0.0/8, " +
+				"with or without --restrict-sources\n    - pod: ",
 			"DaemonSet meters/exporter", "operator meter-operator, namespace meters, pod exporter, container proxy",
 		},
 		"TCP/9101": {"tcp/9101 is closed on group worker", "tcp/9101: left out", "--listen=127.0.0.1:9101"},
