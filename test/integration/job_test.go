@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 
 	. "github.com/onsi/gomega"
 	batchv1 "k8s.io/api/batch/v1"
@@ -81,7 +82,7 @@ func (c *cluster) runInCluster(t *testing.T, job batchv1.Job) program.Result {
 		_ = json.Unmarshal([]byte(state), &parsed) // there is none at first
 		end = parsed.Terminated
 		return state
-	}).Should(ContainSubstring(`"terminated"`))
+	}).WithTimeout(10 * time.Minute).Should(ContainSubstring(`"terminated"`)) // operators get minutes to admit ill health
 	log := c.kubectl(t, "logs", "--namespace=commatrix", "job/"+job.Name, "--container", container)
 	return program.Result{Args: []string{job.Name}, Stdout: log, Stderr: log, Code: int(end.ExitCode)}
 }

@@ -42,7 +42,7 @@ func pageOfAClosedPort(t *testing.T, c *cluster) {
 	g.Expect(section(text, "drops")).To(MatchRegexp(`(?s)real listener lost.*tcp/10256</code><td>w1<td>10.200.0.10`))
 	g.Expect(section(text, "drops")).To(MatchRegexp(`(?s)Our own probes.*udp/9999</code><td>w1.*our own listener`))
 	drawn, _, _ := strings.Cut(section(text, "observed"), "</svg>")
-	g.Expect(drawn).NotTo(MatchRegexp(`class="ports"[^>]*>[^<]*udp`), "only our own probes use UDP on the lab")
+	g.Expect(drawn).To(And(ContainSubstring("udp 8472"), Not(MatchRegexp(`class="ports"[^>]*>[^<]*9999`))))
 	g.Expect(section(text, "observed")).To(MatchRegexp(`are not drawn. They used .*udp/9999`))
 	g.Expect(section(text, "additions")).To(And(ContainSubstring("Ingress,TCP,10256,"), ContainSubstring("--matrix")))
 	g.Expect(section(text, "observed")).To(And(

@@ -90,7 +90,14 @@ func (o *overlay) verify(ctx context.Context, node string) error {
 	if !provable {
 		return nil
 	}
-	if err := o.reach(ctx, p, 1); err != nil {
+	err := o.reach(ctx, p, 1)
+	if err != nil {
+		// A pod that was deleted or evicted says nothing of the rules. The one in its place has another address.
+		if targets, failure := o.serve(ctx, node); failure == nil && targets[0].Address != p.targets[0].Address {
+			err = o.reach(ctx, proof{p.from, targets}, podTries)
+		}
+	}
+	if err != nil {
 		return fmt.Errorf("the rules cut off the pod network: %w", err)
 	}
 	return nil
