@@ -18,6 +18,6 @@ func limitMemory() {
 // spareMemory trades time for memory from here on. It is for a large file whose rows stay to the end.
 func spareMemory() {
 	if !collectorIsTuned() {
-		debug.SetGCPercent(10)
+		debug.SetGCPercent(5)
 	}
 }
