@@ -40,7 +40,7 @@ Exit codes: 0 if every node has the policy's rules, 1 if one has none, has drift
 				if err != nil {
 					return err
 				}
-				flagOddOnes(nodes, survey.Policy.Stored == nil && survey.Policy.Asked.Spec == nil)
+				flagOddOnes(nodes, survey.Policy.Absent())
 				return writeStatus(cmd.OutOrStdout(), nodes, enforce.Waiting(survey), format)
 			})
 		},

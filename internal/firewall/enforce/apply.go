@@ -70,7 +70,7 @@ func (s Site) Prepare(ctx context.Context, request Request) (*Change, error) {
 	if err := c.Survey.Unread.Err(); err != nil {
 		return c, fmt.Errorf("could not check %w", err)
 	}
-	if stored := c.Survey.Policy; stored.Stored == nil && stored.Asked.Spec == nil {
+	if c.Survey.Policy.Absent() {
 		if err := c.takeOver(ctx, s.Surveyor); err != nil {
 			return c, err
 		}

@@ -53,7 +53,7 @@ type Witnessed struct {
 
 // Doubts returns why the rules of a survey's policy may not be the right ones, whatever the nodes hold.
 func Doubts(survey *judge.Survey) (doubts []string) {
-	if survey.Policy.Stored == nil && survey.Policy.Asked.Spec == nil {
+	if survey.Policy.Absent() {
 		doubts = append(doubts, `the cluster has no stored policy: "firewall apply" stores one, and takes over any rules`)
 	}
 	for _, gap := range survey.Matrix.Gaps() {

@@ -112,11 +112,12 @@ func inspect(ctx context.Context, agent *remote.Agent, survey *judge.Survey, int
 	if n.Mode = string(v1alpha1.Enforce); n.Loaded.Audit {
 		n.Mode = string(v1alpha1.Audit)
 	}
-	if chosen := survey.Policy; chosen.Stored == nil && chosen.Asked.Spec == nil { // then only the node knows
+	switch {
+	case survey.Policy.Absent(): // then only the node knows
 		intent.Rules.RestrictSources, intent.Rules.GuardNAT = n.RestrictSources, n.GuardNAT
-	} else if n.Loaded.Audit && !intent.Rules.Audits(n.Group) {
+	case n.Loaded.Audit && !intent.Rules.Audits(n.Group):
 		n.Failf(matrix.Excess, "only audits, and the policy enforces")
-	} else if !n.Loaded.Audit && intent.Rules.Audits(n.Group) {
+	case !n.Loaded.Audit && intent.Rules.Audits(n.Group):
 		n.Failf(matrix.Missing, "enforces, and the policy only audits")
 	}
 	intent.Rules.Audit, intent.Rules.AuditGroups, intent.Rules.AllowIncomplete = n.Loaded.Audit, nil, true

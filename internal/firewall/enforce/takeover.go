@@ -180,7 +180,7 @@ func (c *Change) departures() (found []string) {
 	for node, l := range c.Listings {
 		group, before := c.Survey.GroupOf(node), l.Loaded
 		lost = lost.Union(before.Open().Without(l.Due.Open()).For(group).Without(closed(c.Plan.Open.For(group))))
-		if chosen := c.Survey.Policy; chosen.Stored == nil && chosen.Asked.Spec == nil {
+		if c.Survey.Policy.Absent() {
 			continue
 		}
 		restricted = restricted || before.RestrictSources && !l.Due.RestrictSources

@@ -84,6 +84,9 @@ func Edited(stored *v1alpha1.FirewallPolicy) bool {
 	return err != nil || !equality.Semantic.DeepEqual(p.Whole(matrix.Matrix{}), p.applied())
 }
 
+// Absent reports whether there is no policy at all: none is stored, and none was given.
+func (p Policy) Absent() bool { return p.Stored == nil && p.Asked.Spec == nil }
+
 // applied returns the spec that was last applied, or an empty one.
 func (p Policy) applied() v1alpha1.Spec {
 	return cmp.Or(p.Stored.Applied(), &v1alpha1.Revision{}).Spec
